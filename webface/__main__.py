@@ -1,0 +1,3 @@
+from webface.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Photos to faces, faces to templates, templates to seeds, and seeds to labels."""

@@ -1,0 +1,98 @@
+"""Seeds by consensus: the face that recurs across a subject's photos. No single photo is trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from webface.annotate.gallery import Gallery, NoSeed, Seed, seed_scores
+from webface.arrays import Bools, Floats, Ints
+from webface.reasons import Reason
+
+_MAIN_VOTE = 2.0  # being in the main photo multiplies a face's claim by this
+_EQUAL_CLAIM = 0.8  # a rival with this share of the best claim makes the subject unsure
+_LEAST_SHARE = 0.25  # of the photos, for a face that the main photo does not vouch for
+_CANDIDATES = 4
+_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    link: float  # two faces this alike vote for each other
+    accept: float  # a face this like a seed is that subject's
+    margin: float  # scores this close are a tie
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """Somebody tagged beside the subject, with the seed that their own photos gave them."""
+
+    centre: Floats  # (d,)
+    claim: float
+    tagged: Bools  # (n,) whether they are tagged in the photo of each of the gallery's faces
+
+
+def consensus_seed(gallery: Gallery, thresholds: Thresholds, taken: Bools | None = None) -> Seed | NoSeed:
+    """The recurring face with the strongest claim, among those that are not `taken` (n,) by others."""
+    free = np.ones(len(gallery.photo), bool) if taken is None else ~taken
+    candidates = sorted(_recurring_faces(gallery, thresholds, free), key=lambda seed: -seed.claim)
+    if not candidates:
+        whose = "" if free.all() else ", but for those of people tagged beside them"
+        return NoSeed(Reason.NO_SEED, f"no face is in two photos{whose}")
+
+    best, photos = candidates[0], len(np.unique(gallery.photo[free]))
+    if len(candidates) > 1 and candidates[1].claim >= _EQUAL_CLAIM * best.claim:
+        counts = f"{len(best.members)} and {len(candidates[1].members)} of {photos} photos"
+        return NoSeed(Reason.UNSURE, f"two faces have an equal claim, in {counts}")
+    if len(best.members) < _LEAST_SHARE * photos and not gallery.in_main[best.members].any():
+        return NoSeed(Reason.NO_SEED, f"the commonest face is in only {len(best.members)} of {photos} photos")
+    return best
+
+
+def taken_by(neighbours: list[Neighbour], gallery: Gallery, thresholds: Thresholds) -> Bools:
+    """The faces (n,) to which somebody else tagged in the same photo has at least an equal claim."""
+    taken = np.zeros(len(gallery.photo), bool)
+    for neighbour in neighbours:
+        theirs = gallery.best_in_each_photo(gallery.templates @ neighbour.centre, thresholds.accept)
+        if neighbour.claim >= _EQUAL_CLAIM * _claim(gallery, theirs):
+            taken[theirs[neighbour.tagged[theirs]]] = True
+    return taken
+
+
+def _claim(gallery: Gallery, members: Ints) -> float:
+    """Each photo has one vote, shared among its faces."""
+    votes = float((1 / gallery.faces_in_photo[members]).sum())
+    return votes * _MAIN_VOTE if gallery.in_main[members].any() else votes
+
+
+def _recurring_faces(gallery: Gallery, thresholds: Thresholds, free: Bools) -> list[Seed]:
+    """The few faces that recur most, each as the group of its appearances."""
+    if not free.any():
+        return []
+    alike = gallery.templates @ gallery.templates.T
+    linked = (alike >= thresholds.link) & (gallery.photo[:, None] != gallery.photo)
+    # Weighing a link by its strength starts a group at its middle, not on a face between two people.
+    pull = np.where(linked, alike - thresholds.link + thresholds.margin, 0) / gallery.faces_in_photo
+    found, free = [], free.copy()
+    for _ in range(_CANDIDATES):
+        support = (pull @ free) * free
+        if not support.any():
+            break
+        start = int(support.argmax())
+        first = gallery.best_in_each_photo(np.where(free, alike[start], -np.inf), thresholds.link)
+        members = _refined(gallery, first, free, thresholds.accept)
+        if len(members) > 1:
+            found.append(Seed(members, _claim(gallery, members)))
+        free[members] = free[start] = False
+    return found
+
+
+def _refined(gallery: Gallery, members: Ints, free: Bools, accept: float) -> Ints:
+    """Choose the members again by their likeness to the group, until it settles."""
+    for _ in range(_ROUNDS):
+        is_member = np.isin(np.arange(len(free)), members)
+        scores = seed_scores(gallery.templates, gallery.templates[members].sum(axis=0), is_member)
+        chosen = gallery.best_in_each_photo(np.where(free, scores, -np.inf), accept)
+        if len(chosen) < 2 or np.array_equal(chosen, members):
+            return chosen
+        members = chosen
+    return members

@@ -1,0 +1,57 @@
+"""The embed stage: make a template for every face that has none."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import insert
+
+from webface.arrays import Floats
+from webface.batches import batched
+from webface.db import schema as s
+from webface.db.staleness import UNEMBEDDED_FACES, Inputs, Stage, begin_stage
+from webface.db.workspace import Workspace
+from webface.progress import progress_bar
+from webface.vision.jobs import embed_faces
+from webface.vision.pack import Pack
+from webface.vision.pool import pool_size, run_in_pool
+
+_BATCH = 16  # photos
+
+
+def embed_inputs(pack: Pack) -> Inputs:
+    return {"recogniser": pack.recogniser.sha256}
+
+
+def embed(workspace: Workspace, pack: Pack, device: str) -> int:
+    """Return the number of faces embedded."""
+    with workspace.catalog.begin() as db:
+        begin_stage(db, Stage.EMBED, embed_inputs(pack))
+        photo_of_each = db.scalars(UNEMBEDDED_FACES.with_only_columns(s.faces.c.photo_id)).all()
+    if not photo_of_each:
+        return 0
+
+    workers = pool_size(workspace.settings.workers, device)
+    jobs = (list(_photos(workspace, ids)) for ids in batched(sorted(set(photo_of_each)), _BATCH))
+    with progress_bar("Embed", len(photo_of_each)) as bar:
+        for batch in run_in_pool(partial(embed_faces, pack, device), jobs, workers):
+            with workspace.catalog.begin() as db:
+                db.execute(
+                    insert(s.templates), [{"face_id": face, "vector": vector} for face, vector in batch]
+                )
+            bar.advance(len(batch))
+    return len(photo_of_each)
+
+
+def _photos(workspace: Workspace, photo_ids: list[int]) -> Iterator[tuple[Path, list[int], Floats]]:
+    query = UNEMBEDDED_FACES.add_columns(s.faces.c.landmarks, s.photos.c.sha256).join_from(s.faces, s.photos)
+    with workspace.catalog.connect() as db:
+        rows = db.execute(
+            query.where(s.photos.c.id.in_(photo_ids)).order_by(s.photos.c.id, s.faces.c.id)
+        ).all()
+    for sha256, group in groupby(rows, key=lambda row: row.sha256):
+        faces = list(group)
+        landmarks = np.stack([face.landmarks for face in faces]).reshape(-1, 5, 2)
+        yield workspace.store.path(sha256), [face.id for face in faces], landmarks

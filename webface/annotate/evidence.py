@@ -1,0 +1,72 @@
+"""Load what the catalog knows about one subject, or about a batch of photos."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from webface.annotate.consensus import Thresholds
+from webface.annotate.gallery import Gallery
+from webface.arrays import Ints
+from webface.db import schema as s
+
+# A seed is no better for more than this, and its cost stays bounded however famous the subject.
+SEED_PHOTOS, _SEED_FACES = 300, 2000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    gallery: Gallery
+    face_ids: Ints  # (n,)
+    photo_ids: Ints  # (n,)
+
+
+def load_evidence(db: Connection, subject_id: int, photos: int = SEED_PHOTOS) -> Evidence:
+    """The faces in a subject's main photos, and in a sample of the others that follows their hashes."""
+    main = func.max(s.tags.c.main).label("main")
+    sample = (
+        select(s.photos.c.id, s.photos.c.sha256, main)
+        .select_from(s.tagged_links.join(s.photos))
+        .where(s.tags.c.subject_id == subject_id, s.photos.c.reason.is_(None))
+        .group_by(s.photos.c.id)
+        .order_by(main.desc(), s.photos.c.sha256)
+        .limit(photos)
+        .subquery()
+    )
+    rows = db.execute(
+        select(s.faces.c.id, s.faces.c.photo_id, sample.c.main, s.templates.c.vector)
+        .select_from(sample.join(s.faces, s.faces.c.photo_id == sample.c.id).join(s.templates))
+        .order_by(sample.c.main.desc(), sample.c.sha256, s.faces.c.x1, s.faces.c.y1)
+        .limit(_SEED_FACES + 1)
+    ).all()
+    if len(rows) > _SEED_FACES:  # a crowd cut short would pass for a smaller group
+        rows = [row for row in rows if row.photo_id != rows[-1].photo_id]
+    photo_ids = np.array([row.photo_id for row in rows], int)
+    gallery = Gallery(
+        templates=np.array([row.vector for row in rows]),
+        photo=np.cumsum(np.diff(photo_ids, prepend=photo_ids[:1]) != 0),
+        in_main=np.array([row.main for row in rows], bool),
+    )
+    return Evidence(gallery, np.array([row.id for row in rows], int), photo_ids)
+
+
+def load_tags(db: Connection, photo_ids: list[int]) -> dict[int, list[int]]:
+    """The subjects tagged in each photo, in the order of their keys."""
+    rows = db.execute(
+        select(s.links.c.photo_id, s.subjects.c.id)
+        .select_from(s.tagged_links.join(s.subjects, s.subjects.c.id == s.tags.c.subject_id))
+        .where(s.links.c.photo_id.in_(photo_ids))
+        .group_by(s.links.c.photo_id, s.subjects.c.id)
+        .order_by(s.subjects.c.key)
+    )
+    tagged = defaultdict(list)
+    for photo_id, subject_id in rows:
+        tagged[photo_id].append(subject_id)
+    return tagged
+
+
+def load_thresholds(db: Connection) -> Thresholds | None:
+    """None under the paper's method, which has none."""
+    row = db.execute(select(s.calibration)).first()
+    return Thresholds(row.link, row.accept, row.margin) if row else None

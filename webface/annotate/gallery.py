@@ -1,0 +1,55 @@
+"""One subject's faces, as arrays: what the seeding methods work on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from webface.arrays import Bools, Floats, Ints
+from webface.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The n faces in the photos that are tagged with a subject."""
+
+    templates: Floats  # (n, d), of unit length
+    photo: Ints  # (n,) the photo of each face, numbered from 0 in ascending order
+    in_main: Bools  # (n,) whether that is the subject's main photo
+
+    @property
+    def faces_in_photo(self) -> Ints:
+        """(n,) how many faces the photo of each face shows."""
+        return np.bincount(self.photo)[self.photo]
+
+    def best_in_each_photo(self, scores: Floats, threshold: float) -> Ints:
+        """The index of each photo's highest-scoring face, where it reaches the threshold."""
+        order = np.lexsort((-scores, self.photo))
+        best = order[np.unique(self.photo[order], return_index=True)[1]]
+        return best[scores[best] >= threshold]
+
+
+@dataclass(frozen=True)
+class Seed:
+    members: Ints  # indices into the gallery
+    claim: float = 0.0  # the weight of the evidence that these faces are the subject's
+
+
+@dataclass(frozen=True)
+class NoSeed:
+    reason: Reason
+    detail: str
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return scaled
+
+
+def seed_scores(templates: Floats, total: Floats, is_member: Bools) -> Floats:
+    """The cosine (n,) of each face with a seed whose templates sum to `total`.
+
+    A member is scored against the other members, so that no face vouches for itself.
+    """
+    others = total - templates * is_member[:, None]
+    is_alone = np.linalg.norm(others, axis=1) < 0.01
+    return np.where(is_alone, templates @ unit(total), (templates * unit(others)).sum(axis=1))

@@ -1,0 +1,62 @@
+"""Give the faces in one photo to the people tagged in it, one to one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from webface.annotate.consensus import Thresholds
+from webface.arrays import Floats
+from webface.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tag: int  # the face's label or, with a reason, merely the nearest tag
+    reason: Reason | None
+
+
+def match_by_similarity(scores: Floats) -> list[Verdict]:
+    """The paper's rule, for scores (faces, tags): each tag takes a face, however poor the likeness."""
+    faces, tags = linear_sum_assignment(scores, maximize=True)
+    pairs = dict(zip(faces.tolist(), tags.tolist(), strict=True))
+    return [
+        Verdict(pairs[face], None) if face in pairs else Verdict(int(row.argmax()), Reason.OUTMATCHED)
+        for face, row in enumerate(scores)
+    ]
+
+
+def match_or_nobody(scores: Floats, thresholds: Thresholds) -> list[Verdict]:
+    """The best matching for scores (faces, tags), where a face may be nobody's and a tag may be absent."""
+    gains = (scores - thresholds.accept).clip(min=0)
+    pairs = _best_pairs(gains)
+    verdicts = [
+        Verdict(int(row.argmax()), Reason.OUTMATCHED if gain.any() else Reason.NO_MATCH)
+        for row, gain in zip(scores, gains, strict=True)
+    ]
+    for face, tag in pairs:
+        verdicts[face] = Verdict(tag, None)
+    for pair in pairs:
+        if rivals := _rival_pairs(gains, pairs, pair, thresholds.margin):
+            for face, _ in (pair, *rivals):
+                verdicts[face] = Verdict(verdicts[face].tag, Reason.UNSURE)
+    return verdicts
+
+
+def _best_pairs(gains: Floats) -> set[tuple[int, int]]:
+    faces, tags = linear_sum_assignment(gains, maximize=True)
+    return {(int(face), int(tag)) for face, tag in zip(faces, tags, strict=True) if gains[face, tag] > 0}
+
+
+def _rival_pairs(
+    gains: Floats, best: set[tuple[int, int]], pair: tuple[int, int], margin: float
+) -> set[tuple[int, int]]:
+    """What would take the pair's place in another matching that is as good, within the margin."""
+    face, tag = pair
+    if np.count_nonzero(gains[face]) == np.count_nonzero(gains[:, tag]) == 1:
+        return set()
+    without = gains.copy()
+    without[pair] = 0
+    other = _best_pairs(without)
+    loss = sum(gains[at] for at in best) - sum(gains[at] for at in other)
+    return other - best if loss < margin else set()

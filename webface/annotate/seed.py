@@ -1,0 +1,125 @@
+"""The seed stage: decide which face is each subject's."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+from sqlalchemy import Connection, Select, delete, insert, select
+
+from webface.annotate.calibration import calibrate
+from webface.annotate.consensus import Neighbour, Thresholds, consensus_seed, taken_by
+from webface.annotate.evidence import Evidence, load_evidence, load_tags, load_thresholds
+from webface.annotate.gallery import NoSeed, Seed, unit
+from webface.annotate.paper import paper_seed
+from webface.batches import batched
+from webface.db import schema as s
+from webface.db.catalog import count
+from webface.db.staleness import (
+    UNDRAFTED_SUBJECTS,
+    UNSEEDED_SUBJECTS,
+    Inputs,
+    Stage,
+    begin_stage,
+    outdate_assignments,
+    outdate_neighbours,
+    photos_of,
+)
+from webface.db.workspace import Workspace
+from webface.progress import progress_bar
+from webface.reasons import Reason
+from webface.settings import Settings
+
+_BATCH = 50  # subjects
+_GROWTH = 1.1  # the calibration stands until the faces have grown by this factor
+_CALIBRATION_SUBJECTS, _CALIBRATION_PHOTOS = 500, 40
+
+
+def seed_inputs(settings: Settings) -> Inputs:
+    return settings.model_dump(include={"method", "false_match_rate"})
+
+
+def seed(workspace: Workspace, recalibrate: bool = False) -> int:
+    """Return the number of subjects looked at."""
+    with workspace.catalog.begin() as db:
+        begin_stage(db, Stage.SEED, seed_inputs(workspace.settings))
+    with workspace.catalog.begin() as db:
+        if workspace.settings.method == "consensus":
+            _keep_calibrated(db, workspace.settings.false_match_rate, recalibrate)
+        thresholds = load_thresholds(db)
+    if thresholds:
+        _for_each(workspace, "Draft seeds", UNDRAFTED_SUBJECTS, partial(_draft, thresholds=thresholds))
+    return _for_each(workspace, "Seed", UNSEEDED_SUBJECTS, partial(_settle, thresholds=thresholds))
+
+
+def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> None:
+    faces = count(db, select(s.faces.c.id))
+    calibrated_on = db.scalar(select(s.calibration.c.faces))
+    if not faces or (calibrated_on and faces < _GROWTH * calibrated_on and not again):
+        return
+    subjects = db.execute(select(s.subjects.c.key, s.subjects.c.id)).all()
+    galleries = []
+    for subject in sorted(subjects, key=lambda row: hashlib.sha256(row.key.encode()).digest()):
+        gallery = load_evidence(db, subject.id, _CALIBRATION_PHOTOS).gallery
+        galleries += [gallery] if len(gallery.photo) else []
+        if len(galleries) == _CALIBRATION_SUBJECTS:
+            break
+    thresholds, trials = calibrate(galleries, false_match_rate)
+    for table in (s.calibration, s.drafts, s.seeds):
+        db.execute(delete(table))
+    db.execute(insert(s.calibration), {"faces": faces, "trials": trials, **asdict(thresholds)})
+
+
+def _for_each(
+    workspace: Workspace, title: str, subjects: Select[int], step: Callable[[Connection, int], None]
+) -> int:
+    with workspace.catalog.connect() as db:
+        waiting = db.scalars(subjects).all()
+    with progress_bar(title, len(waiting)) as bar:
+        for batch in batched(waiting, _BATCH):
+            with workspace.catalog.begin() as db:
+                for subject_id in batch:
+                    step(db, subject_id)
+            bar.advance(len(batch))
+    return len(waiting)
+
+
+def _draft(db: Connection, subject_id: int, thresholds: Thresholds) -> None:
+    gallery = load_evidence(db, subject_id).gallery
+    draft: dict[str, object] = {"subject_id": subject_id}
+    if isinstance(found := consensus_seed(gallery, thresholds), Seed):
+        draft |= {"centre": unit(gallery.templates[found.members].sum(axis=0)), "claim": found.claim}
+    db.execute(insert(s.drafts), draft)
+    outdate_neighbours(db, [subject_id])
+
+
+def _settle(db: Connection, subject_id: int, thresholds: Thresholds | None) -> None:
+    evidence = load_evidence(db, subject_id)
+    found = _find_seed(db, subject_id, evidence, thresholds)
+    if isinstance(found, Seed):
+        total = evidence.gallery.templates[found.members].sum(axis=0)
+        members = evidence.face_ids[found.members].tolist()
+        db.execute(insert(s.seeds), {"subject_id": subject_id, "total": total})
+        db.execute(insert(s.seed_faces), [{"subject_id": subject_id, "face_id": face} for face in members])
+    else:
+        db.execute(insert(s.seeds), {"subject_id": subject_id, **asdict(found)})
+    outdate_assignments(db, photos_of([subject_id]))
+
+
+def _find_seed(
+    db: Connection, subject_id: int, evidence: Evidence, thresholds: Thresholds | None
+) -> Seed | NoSeed:
+    photo_ids = evidence.photo_ids.tolist()
+    if not photo_ids:
+        return NoSeed(Reason.NO_SEED, "no photo with a face")
+    tagged = load_tags(db, photo_ids)
+    if thresholds is None:
+        return paper_seed(evidence.gallery, np.array([len(tagged[photo]) == 1 for photo in photo_ids]))
+    others = {other for subjects in tagged.values() for other in subjects} - {subject_id}
+    drafts = select(s.drafts).where(s.drafts.c.subject_id.in_(others), s.drafts.c.claim.is_not(None))
+    neighbours = [
+        Neighbour(draft.centre, draft.claim, np.array([draft.subject_id in tagged[p] for p in photo_ids]))
+        for draft in db.execute(drafts)
+    ]
+    return consensus_seed(evidence.gallery, thresholds, taken_by(neighbours, evidence.gallery, thresholds))

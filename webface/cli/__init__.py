@@ -1,0 +1,1 @@
+"""The command line. It imports the pipeline only inside a command, so that --help is quick."""

@@ -1,0 +1,42 @@
+"""Results, on standard output."""
+
+import json
+from typing import TYPE_CHECKING
+
+from webface.reasons import Reason
+from webface.text import printable
+
+if TYPE_CHECKING:
+    from webface.pipeline import Built, Funnel
+
+
+def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
+    if as_json:
+        print(json.dumps(funnel.as_json(), indent=2))
+        return
+    if funnel.dropped_pages:
+        print("Pages")
+        _show_dropped(funnel.dropped_pages)
+    for title, step in funnel.steps().items():
+        waiting = f", {step.waiting:,} waiting" if step.waiting else ""
+        print(f"{title.capitalize():<9}{step.total:>9,} found, {step.kept:,} kept{waiting}")
+        _show_dropped(step.dropped)
+    if not funnel.links.total and funnel.next_stage != "crawl":
+        print("No photos yet. Give `webface build` a site, a photo list or a folder.")
+    elif funnel.next_stage:
+        print(f"The {funnel.next_stage} stage has work left. `webface build` goes on from there.")
+
+
+def show_dataset(built: "Built") -> None:
+    size = f"{built.funnel.faces.kept:,} faces of {built.funnel.subjects.kept:,} people"
+    unchanged = "" if built.work["export"] else " (unchanged)"
+    print(printable(f"Dataset: {size} in {built.dataset}{unchanged}"))
+
+
+def show_work(count: int, what: str) -> None:
+    print(f"{count:,} {what}." if count else "Nothing new to do.")
+
+
+def _show_dropped(dropped: dict[str, int]) -> None:
+    for code, count in dropped.items():
+        print(f"{-count:>18,} {code:<16}{Reason(code).meaning}")

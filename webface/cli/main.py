@@ -1,0 +1,185 @@
+"""The `webface` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from webface import __version__
+from webface.cli import options as o
+from webface.cli.display import show_dataset, show_funnel, show_work
+from webface.errors import WebfaceError
+from webface.text import printable
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def main() -> None:
+    """The one place where errors become messages."""
+    try:
+        app(prog_name="webface")
+    except Exception as error:
+        from sqlalchemy.exc import DatabaseError
+
+        if not isinstance(error, WebfaceError | OSError | DatabaseError):
+            raise
+        cause = f"The catalog cannot be used: {error.orig}." if isinstance(error, DatabaseError) else error
+        sys.exit(printable(f"Error: {cause}"))
+    except SystemExit as exit:
+        if exit.code == 130:
+            print("Stopped. Finished work is kept: run the same command to go on.", file=sys.stderr)
+        raise
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"webface {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _webface(
+    version: Annotated[
+        bool, typer.Option("--version", is_eager=True, callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn name-tagged photos of listed people into a clean, documented face dataset."""
+
+
+@app.command()
+def demo(workspace: o.Workspace = o.WORK) -> None:
+    """Run the whole pipeline offline, on a sample site served from this machine."""
+    from webface.demo.run import run_demo
+
+    built, score = run_demo(workspace)
+    show_funnel(built.funnel)
+    print(f"Precision {score.precision:.1%}: {score.right} of {score.exported} faces have the right name.")
+    print(f"Recall {score.recall:.1%}: {score.found} of {score.findable} rightly tagged portraits are in.")
+    show_dataset(built)
+
+
+@app.command()
+def build(
+    context: typer.Context,
+    source: Annotated[
+        str | None, typer.Argument(help="A site's address, a photo list, or a folder per person.")
+    ] = None,
+    workspace: o.Workspace = o.WORK,
+    out: o.Out = None,
+    pack: o.Pack = None,
+    min_images: o.MinImages = None,
+    min_face: o.MinFace = None,
+    exclude: o.Exclude = None,
+    method: o.Method = None,
+    device: o.Device = None,
+    executor: o.Executor = None,
+    contact: o.Contact = None,
+) -> None:
+    """Add a source, and run every stage that has work to do."""
+    from webface import pipeline
+
+    built = pipeline.build(source, workspace, out=out, **o.given_settings(context))
+    show_funnel(built.funnel)
+    show_dataset(built)
+
+
+@app.command()
+def status(workspace: o.Workspace = o.WORK, as_json: o.Json = False) -> None:
+    """Show the funnel: what was found, what was dropped, and why."""
+    from webface import pipeline
+
+    show_funnel(pipeline.status(workspace), as_json)
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    workspace: o.Workspace = o.WORK,
+    pack: o.Pack = None,
+    min_images: o.MinImages = None,
+    min_face: o.MinFace = None,
+    exclude: o.Exclude = None,
+    method: o.Method = None,
+    device: o.Device = None,
+    executor: o.Executor = None,
+    contact: o.Contact = None,
+) -> None:
+    """Make a workspace, or change its settings."""
+    from webface import pipeline
+
+    print(f"The settings are in {pipeline.init(workspace, **o.given_settings(context)) / 'webface.toml'}")
+
+
+@app.command(rich_help_panel="Stages")
+def crawl(
+    url: Annotated[str, typer.Argument(help="A page that links to the people's pages.")],
+    workspace: o.Workspace = o.WORK,
+) -> None:
+    """Add a site of person pages."""
+    from webface import pipeline
+
+    pipeline.crawl(url, workspace)
+    show_funnel(pipeline.status(workspace))
+
+
+@app.command("import", rich_help_panel="Stages")
+def import_(
+    path: Annotated[str, typer.Argument(help="A CSV with image and name columns, or a folder of folders.")],
+    workspace: o.Workspace = o.WORK,
+) -> None:
+    """Add a photo list, or a folder per person."""
+    from webface import pipeline
+
+    pipeline.import_(path, workspace)
+    show_funnel(pipeline.status(workspace))
+
+
+@app.command(rich_help_panel="Stages")
+def detect(workspace: o.Workspace = o.WORK) -> None:
+    """Find the faces in new photos."""
+    from webface import pipeline
+
+    show_work(pipeline.detect(workspace), "photos searched")
+
+
+@app.command(rich_help_panel="Stages")
+def embed(workspace: o.Workspace = o.WORK) -> None:
+    """Make a template of each new face."""
+    from webface import pipeline
+
+    show_work(pipeline.embed(workspace), "faces embedded")
+
+
+@app.command(rich_help_panel="Stages")
+def seed(
+    workspace: o.Workspace = o.WORK,
+    recalibrate: Annotated[bool, typer.Option("--recalibrate", help="Work out the thresholds anew.")] = False,
+) -> None:
+    """Decide which face is each subject's."""
+    from webface import pipeline
+
+    show_work(pipeline.seed(workspace, recalibrate=recalibrate), "subjects looked at")
+
+
+@app.command(rich_help_panel="Stages")
+def assign(workspace: o.Workspace = o.WORK) -> None:
+    """Match each photo's faces to its name tags."""
+    from webface import pipeline
+
+    show_work(pipeline.assign(workspace), "photos matched")
+
+
+@app.command(rich_help_panel="Stages")
+def curate(workspace: o.Workspace = o.WORK) -> None:
+    """Drop subjects who are in a benchmark, or have too few images."""
+    from webface import pipeline
+
+    show_work(pipeline.curate(workspace), "subjects looked at")
+
+
+@app.command(rich_help_panel="Stages")
+def export(workspace: o.Workspace = o.WORK, out: o.Out = None, export_format: o.Format = "folders") -> None:
+    """Write the dataset: a folder per subject, and its manifest."""
+    from webface import pipeline
+
+    show_dataset(pipeline.export(workspace, out=out))

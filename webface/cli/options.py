@@ -1,0 +1,39 @@
+"""The options that commands share. One that is not given leaves its setting as it is."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Context, Option
+
+WORK = Path("work")
+_SAVED = "Settings, saved in the workspace's webface.toml"
+
+
+def _setting(help: str, metavar: str | None = None) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel=_SAVED, show_default=False)
+
+
+Workspace = Annotated[Path, Option("--workspace", "-w", metavar="DIR", help="The workspace's folder.")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="Where to export, if not to dataset/ in the workspace.")
+]
+Format = Annotated[Literal["folders"], Option("--format", help="A folder of crops per subject.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Pack = Annotated[str | None, _setting("A folder of ONNX files, or a name. At first: buffalo_l.", "P")]
+MinImages = Annotated[int | None, _setting("Drop subjects with fewer images. At first: 15.", "N")]
+MinFace = Annotated[int | None, _setting("The smallest face wanted, in pixels. At first: 40.", "PX")]
+Exclude = Annotated[
+    list[str] | None,
+    _setting("People to leave out: a list of names, or a folder per person. At first: lfw.", "PATH|lfw|none"),
+]
+Method = Annotated[Literal["consensus", "paper"] | None, _setting("How to label. At first: consensus.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"] | None, _setting("Where the networks run. At first: auto.")]
+Executor = Annotated[Literal["local"] | None, _setting("What runs the networks: a pool of local processes.")]
+Contact = Annotated[str | None, _setting("Your e-mail address or page, for the User-Agent.", "TEXT")]
+
+_SETTINGS = ("pack", "min_images", "min_face", "exclude", "method", "device", "executor", "contact")
+
+
+def given_settings(context: Context) -> Any:
+    return {name: context.params[name] for name in _SETTINGS if context.params[name] not in (None, (), [])}

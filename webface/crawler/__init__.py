@@ -1,0 +1,1 @@
+"""Sources to subjects, photos and name tags."""

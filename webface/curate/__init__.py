@@ -1,0 +1,1 @@
+"""Labelled faces to a dataset: benchmark overlap, the minimum size, and the export."""

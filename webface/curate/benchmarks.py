@@ -1,0 +1,91 @@
+"""The people of the benchmarks that a dataset must not hold."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from webface.db.workspace import from_setting
+from webface.downloads import DownloadError, unpacked
+from webface.errors import WebfaceError
+from webface.files import read_text, visible
+from webface.tables import MissingColumnError, read_table
+
+# The copy of lfw.tgz that scikit-learn uses.
+LFW_URL = "https://ndownloader.figshare.com/files/5976018"
+LFW_SHA256 = "055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0"
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    title: str
+    names: tuple[str, ...]  # in order
+
+    def summary(self) -> dict[str, object]:
+        sha256 = hashlib.sha256("\n".join(self.names).encode()).hexdigest()
+        return {"name": self.title, "people": len(self.names), "sha256": sha256}
+
+
+def load_benchmarks(root: Path, exclude: tuple[str, ...]) -> list[Benchmark]:
+    """Read what the `exclude` setting of the workspace at `root` names."""
+    return [
+        load_lfw() if entry == "lfw" else read_benchmark(from_setting(root, entry))
+        for entry in exclude
+        if entry != "none"
+    ]
+
+
+def load_lfw(url: str = LFW_URL, sha256: str = LFW_SHA256) -> Benchmark:
+    try:
+        folder = unpacked(url, sha256, platformdirs.user_cache_path("webface") / "lfw")
+    except DownloadError as error:
+        raise WebfaceError(
+            f"LFW is needed, to leave its people out of the dataset, but {error}. There are two ways on:\n"
+            "  --exclude PATH   your own copy: LFW's folder, or a list of its names\n"
+            "  --exclude none   keep LFW's people; scores on LFW will then mean little"
+        ) from error
+    return Benchmark("LFW", read_benchmark(folder).names)
+
+
+def read_benchmark(path: Path) -> Benchmark:
+    if not path.exists():
+        raise WebfaceError(f"There is no {path} to exclude. Give lfw, none, a list of names or a folder.")
+    found = _folder_names(path) if path.is_dir() else _listed_names(path)
+    names = sorted({" ".join(name.replace("_", " ").split()) for name in found} - {""})
+    if not names:
+        raise WebfaceError(
+            f"{path} names nobody to exclude. It needs a name per line, or a folder per person."
+        )
+    return Benchmark(path.name, tuple(names))
+
+
+def _folder_names(folder: Path) -> list[str]:
+    people = [path for path in visible(folder) if path.is_dir()]
+    # An unpacked archive wraps the people's folders in one more.
+    inner = _folder_names(people[0]) if len(people) == 1 else []
+    return inner or [person.name for person in people]
+
+
+def _listed_names(path: Path) -> Iterator[str]:
+    try:
+        yield from (row.cells.get("name", "") for row in read_table(path, required=["name"]))
+    except MissingColumnError:
+        for line in read_text(path).splitlines():
+            yield from _names_in_line(line)
+
+
+def _names_in_line(line: str) -> Iterator[str]:
+    """Benchmarks' lists put counts and ids beside their names, and their pair lists have two on a line."""
+    if line.lstrip().startswith("#"):
+        return
+    for cell in re.split(r"[\t;|]", line):
+        parts = [part for part in re.split(r"\s*,\s*", cell.strip(' "')) if re.search(r"[^\W\d]", part)]
+        # "Agassi, Andre" is one person, and "Andre Agassi, Steffi Graf" two.
+        is_several = all(re.search(r"\w[ _]+\w", part) for part in parts)
+        for name in parts if is_several else [" ".join(parts)]:
+            name = re.sub(r"^\d{4,}\s+", "", name)
+            words = [word for word in name.split() if not word.isdigit()]
+            yield from words if all("_" in word for word in words) else [name]

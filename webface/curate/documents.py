@@ -1,0 +1,105 @@
+"""An export's three documents, as streams of text."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from webface.curate.naming import face_file
+from webface.db import schema as s
+from webface.db.catalog import count
+from webface.db.staleness import Stage, recorded_inputs
+from webface.vision.align import LOOSE_MARGIN, LOOSE_SIZE, loose_transform, move_points
+from webface.vision.jobs import JPEG_QUALITY
+from webface.vision.pack import Pack
+
+GENERATOR = "webface"
+
+_LANDMARKS = [
+    f"{point}_{axis}"
+    for point in ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+    for axis in "xy"
+]
+_MANIFEST_COLUMNS = [
+    *("file", "id", "name", "image", "x1", "y1", "x2", "y2"),
+    *_LANDMARKS,
+    *(f"crop_{name}" for name in _LANDMARKS),
+    *("score", "sha256", "license", "author", "page"),
+]
+
+_IS_IN = s.face_outcomes.c.reason.is_(None)
+# One photo can be listed in several places. A row cites one that tags its subject, with a licence if any has.
+_CITED_LINK = (
+    select(s.links.c.id)
+    .select_from(s.tagged_links)
+    .where(s.links.c.photo_id == s.faces.c.photo_id, s.tags.c.subject_id == s.assignments.c.subject_id)
+    .order_by(s.links.c.license.is_(None), s.links.c.image, s.links.c.location)
+    .limit(1)
+    .correlate(s.faces, s.assignments)
+    .scalar_subquery()
+)
+_cited = s.links.alias("cited")
+EXPORTED_FACES = (
+    select(*s.subjects.c["key", "name"], s.photos.c.sha256, s.assignments.c.score)
+    .add_columns(
+        *s.faces.c["x1", "y1", "x2", "y2", "landmarks"], *_cited.c["image", "license", "author", "page"]
+    )
+    .select_from(s.assignments.join(s.subjects).join(s.faces).join(s.photos))
+    .join(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id)
+    .join(_cited, _cited.c.id == _CITED_LINK)
+    .where(_IS_IN)
+    .order_by(s.subjects.c.name, s.subjects.c.key, s.photos.c.sha256)
+)
+
+
+def manifest(db: Connection) -> Iterator[str]:
+    yield _csv_line(_MANIFEST_COLUMNS)
+    for face in db.execute(EXPORTED_FACES):
+        box, points = np.array([face.x1, face.y1, face.x2, face.y2]), face.landmarks.reshape(5, 2)
+        pixels = np.concatenate([box, points.ravel(), move_points(points, loose_transform(box)).ravel()])
+        who = [face_file(face.key, face.name, face.sha256), face.key, face.name, face.image]
+        origin = [face.sha256, face.license, face.author, face.page]
+        yield _csv_line([*who, *pixels.round(2).tolist(), round(face.score, 4), *origin])
+
+
+def excluded(db: Connection) -> Iterator[str]:
+    yield _csv_line(["id", "name", "reason", "detail"])
+    query = select(*s.subjects.c["key", "name"], *s.exclusions.c["reason", "detail"]).join(s.exclusions)
+    yield from map(_csv_line, db.execute(query.order_by(s.subjects.c.name, s.subjects.c.key)))
+
+
+def description(db: Connection, pack: Pack) -> Iterator[str]:
+    """`dataset.json`. It holds no date and no path, so that one catalog always gives the same bytes."""
+    used: dict[str, Any] = {}
+    for stage in Stage:
+        used |= recorded_inputs(db, stage) or {}
+    networks = {role: used.pop(role) for role in ("detector", "recogniser")}
+    benchmarks = used.pop("benchmarks")
+    thresholds = db.execute(select(*s.calibration.c["link", "accept", "margin"])).mappings().first()
+    document = {
+        "generator": GENERATOR,
+        "format": "folders",
+        "subjects": db.scalar(select(func.count(s.face_outcomes.c.subject_id.distinct())).where(_IS_IN)),
+        "faces": count(db, select(s.face_outcomes).where(_IS_IN)),
+        "crop": {"kind": "loose", "size": LOOSE_SIZE, "margin": LOOSE_MARGIN, "jpeg_quality": JPEG_QUALITY},
+        "pack": {"name": pack.name, "sha256": pack.sha256, **networks},
+        "settings": dict(sorted(used.items())),
+        "thresholds": thresholds and {name: round(value, 4) for name, value in thresholds.items()},
+        "benchmarks_cleared": benchmarks,
+    }
+    yield json.dumps(document, indent=2) + "\n"
+
+
+def _csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_inert, cells))
+    return line.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

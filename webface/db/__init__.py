@@ -1,0 +1,1 @@
+"""The workspace: its SQLite catalog and its photo store."""

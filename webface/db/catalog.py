@@ -1,0 +1,45 @@
+"""Open the catalog, at the current format."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, func, inspect, select
+
+from webface.errors import WebfaceError
+
+FORMAT = "1"  # the newest migration
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def open_catalog(path: Path) -> Engine:
+    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
+    event.listen(engine, "connect", _configure)
+    event.listen(engine, "begin", lambda db: db.exec_driver_sql("BEGIN"))
+    with engine.begin() as db:
+        is_new = not inspect(db).has_table("alembic_version")
+        if is_new or db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() != FORMAT:
+            _migrate(db, path)
+    return engine
+
+
+def count(db: Connection, query: Select[*tuple[Any, ...]]) -> int:
+    return db.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    # We say BEGIN ourselves: left to the driver, reads and table changes stand outside the transaction.
+    connection.isolation_level = None
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _migrate(db: Connection, path: Path) -> None:
+    from alembic import command, config, util
+
+    setup = config.Config(attributes={"connection": db})
+    setup.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    try:
+        command.upgrade(setup, "head")
+    except util.CommandError as error:
+        raise WebfaceError(f"{path} was made by a newer webface. Upgrade webface to open it.") from error

@@ -1,0 +1,194 @@
+"""The catalog's tables. A change here needs a migration."""
+
+from typing import Any
+
+import numpy as np
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Dialect,
+    Float,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    column,
+    table,
+)
+
+from webface.arrays import Floats
+
+metadata = MetaData()
+
+
+class Vector(TypeDecorator[Floats]):
+    """A flat array, stored at the given precision and loaded as float32."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def __init__(self, dtype: str) -> None:
+        super().__init__()
+        self.dtype = dtype
+
+    def process_bind_param(self, value: Floats | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.astype(self.dtype).tobytes()
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Floats | None:
+        return None if value is None else np.frombuffer(value, self.dtype).astype(np.float32)
+
+
+def _id() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _part_of(parent: str, **options: Any) -> Column[int]:
+    return Column(f"{parent}_id", Integer, ForeignKey(f"{parent}s.id", ondelete="CASCADE"), **options)
+
+
+def _outcome() -> tuple[Column[str], Column[str]]:
+    """Why the row was dropped, if it was: a `Reason`, and the particulars."""
+    return Column("reason", Text), Column("detail", Text)
+
+
+# Facts from sources.
+
+sources = Table("sources", metadata, _id(), Column("location", Text, nullable=False, unique=True))
+
+# The journal of a crawl under way. Once it ends, only the dropped pages stay.
+pages = Table(
+    "pages",
+    metadata,
+    _id(),
+    _part_of("source", nullable=False),
+    Column("url", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("owner", Integer),  # the id of the person page whose gallery this one continues
+    Column("content", JSON(none_as_null=True)),
+    *_outcome(),
+    UniqueConstraint("source_id", "role", "url"),
+)
+
+subjects = Table(
+    "subjects",
+    metadata,
+    _id(),
+    _part_of("source", nullable=False),  # the first to name them
+    Column("key", Text, nullable=False, unique=True),  # the source's own id
+    Column("name", Text, nullable=False),
+    Column("born", Text),
+)
+
+photos = Table(
+    "photos",
+    metadata,
+    _id(),
+    Column("sha256", Text, nullable=False, unique=True),
+    Column("searched", Boolean, nullable=False, default=False, index=True),  # for faces
+    Column("width", Integer),
+    Column("height", Integer),
+    *_outcome(),
+)
+
+# Where a source says that a photo is.
+links = Table(
+    "links",
+    metadata,
+    _id(),
+    _part_of("source", nullable=False),
+    Column("location", Text, nullable=False),  # a URL or an absolute path
+    Column("image", Text, nullable=False),  # as the source wrote it
+    Column("taken", Text),
+    Column("license", Text),
+    Column("author", Text),
+    Column("page", Text),
+    Column("photo_id", Integer, ForeignKey("photos.id"), index=True),
+    Column("stamp", Text),  # a local file's size and time of change, when it was read
+    Column("collected", Text),
+    *_outcome(),
+    UniqueConstraint("location", "source_id"),
+)
+
+tags = Table(
+    "tags",
+    metadata,
+    _part_of("link", primary_key=True),
+    _part_of("subject", primary_key=True, index=True),
+    Column("main", Boolean, nullable=False),
+)
+
+# Derived rows.
+
+# The pack and settings that made each stage's rows.
+stages = Table(
+    "stages", metadata, Column("name", Text, primary_key=True), Column("inputs", JSON, nullable=False)
+)
+
+faces = Table(
+    "faces",
+    metadata,
+    _id(),
+    _part_of("photo", nullable=False, index=True),
+    *(Column(name, Float, nullable=False) for name in ("x1", "y1", "x2", "y2", "confidence")),
+    Column("landmarks", Vector("<f4"), nullable=False),
+)
+
+templates = Table(
+    "templates", metadata, _part_of("face", primary_key=True), Column("vector", Vector("<f2"), nullable=False)
+)
+
+calibration = Table(
+    "calibration",
+    metadata,
+    _id(),
+    Column("faces", Integer, nullable=False),  # in the catalog at the time
+    Column("trials", Integer, nullable=False),
+    *(Column(name, Float, nullable=False) for name in ("link", "accept", "margin")),
+)
+
+# What a subject's own photos say, before the people tagged beside them are heard.
+drafts = Table(
+    "drafts",
+    metadata,
+    _part_of("subject", primary_key=True),
+    Column("centre", Vector("<f4")),
+    Column("claim", Float),
+)
+
+seeds = Table(
+    "seeds",
+    metadata,
+    _part_of("subject", primary_key=True),
+    Column("total", Vector("<f4")),  # the sum of its faces' templates
+    *_outcome(),
+)
+
+seed_faces = Table(
+    "seed_faces",
+    metadata,
+    Column("subject_id", Integer, ForeignKey("seeds.subject_id", ondelete="CASCADE"), primary_key=True),
+    _part_of("face", primary_key=True, index=True),
+)
+
+# With a reason, the subject is only the nearest of those tagged, and not the face's label.
+assignments = Table(
+    "assignments",
+    metadata,
+    _part_of("face", primary_key=True),
+    _part_of("subject", index=True),
+    Column("score", Float),
+    Column("reason", Text),
+)
+
+exclusions = Table("exclusions", metadata, _part_of("subject", primary_key=True), *_outcome())
+
+# A view: every assigned face, with the reason why it is out, or none if it is in.
+face_outcomes = table("face_outcomes", column("face_id"), column("subject_id"), column("reason"))
+
+# The photos in which each subject is tagged.
+tagged_links = tags.join(links)

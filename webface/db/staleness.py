@@ -1,0 +1,106 @@
+"""What each stage has still to do.
+
+A derived row is deleted in the transaction that outdates it. So a stage's work is just the rows that
+are missing, every command resumes, and a second run finds nothing.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import Connection, Select, delete, exists, insert, select, update
+
+from webface.db import schema as s
+
+Inputs = Mapping[str, Any]  # JSON
+Ids = list[int] | Select[int]
+
+
+class Stage(StrEnum):
+    DETECT = "detect"
+    EMBED = "embed"
+    SEED = "seed"
+    ASSIGN = "assign"
+    CURATE = "curate"
+
+
+CRAWLS_UNDER_WAY = select(s.sources).where(
+    exists().where(s.pages.c.source_id == s.sources.c.id, s.pages.c.reason.is_(None))
+)
+UNCOLLECTED_LINKS = select(s.links.c.id).where(s.links.c.photo_id.is_(None), s.links.c.reason.is_(None))
+UNSEARCHED_PHOTOS = select(s.photos.c.id).where(~s.photos.c.searched)
+UNEMBEDDED_FACES = select(s.faces.c.id).where(~exists().where(s.templates.c.face_id == s.faces.c.id))
+UNDRAFTED_SUBJECTS = select(s.subjects.c.id).where(~exists().where(s.drafts.c.subject_id == s.subjects.c.id))
+UNSEEDED_SUBJECTS = select(s.subjects.c.id).where(~exists().where(s.seeds.c.subject_id == s.subjects.c.id))
+UNASSIGNED_FACES = select(s.faces.c.id).where(~exists().where(s.assignments.c.face_id == s.faces.c.id))
+
+_WORK = {
+    Stage.DETECT: UNSEARCHED_PHOTOS,
+    Stage.EMBED: UNEMBEDDED_FACES,
+    Stage.SEED: UNSEEDED_SUBJECTS,
+    Stage.ASSIGN: UNASSIGNED_FACES,
+}
+_ROWS = {
+    Stage.DETECT: [s.faces],
+    Stage.EMBED: [s.templates],
+    Stage.SEED: [s.calibration, s.drafts, s.seeds],
+    Stage.ASSIGN: [s.assignments],
+    Stage.CURATE: [s.exclusions],
+}
+
+
+def recorded_inputs(db: Connection, stage: Stage) -> Inputs | None:
+    inputs: Inputs | None = db.scalar(select(s.stages.c.inputs).where(s.stages.c.name == stage))
+    return inputs
+
+
+def has_work(db: Connection, stage: Stage) -> bool:
+    """Whether rows are missing, whatever the settings say by now."""
+    if recorded_inputs(db, stage) is None:
+        return True
+    return stage in _WORK and bool(db.scalar(select(_WORK[stage].exists())))
+
+
+def begin_stage(db: Connection, stage: Stage, inputs: Inputs) -> None:
+    """Record what the stage runs on. If that has changed, its rows go, and those of every later stage."""
+    if recorded_inputs(db, stage) == inputs:
+        return
+    outdated = list(Stage)[list(Stage).index(stage) :]
+    for later in reversed(outdated):
+        for table in _ROWS[later]:
+            db.execute(delete(table))
+    if stage == Stage.DETECT:
+        db.execute(update(s.photos).values(searched=False, reason=None, detail=None))
+    db.execute(delete(s.stages).where(s.stages.c.name.in_([stage, Stage.CURATE])))
+    db.execute(insert(s.stages).values(name=stage, inputs=inputs))
+
+
+def outdate_photos(db: Connection, photo_ids: Ids) -> None:
+    """These photos' faces or tags are changing: the subjects tagged in them need new seeds."""
+    tagged = select(s.tags.c.subject_id).select_from(s.tagged_links).where(s.links.c.photo_id.in_(photo_ids))
+    db.execute(delete(s.drafts).where(s.drafts.c.subject_id.in_(tagged)))
+    db.execute(delete(s.seeds).where(s.seeds.c.subject_id.in_(tagged)))
+    outdate_assignments(db, photo_ids)
+
+
+def outdate_neighbours(db: Connection, subject_ids: Ids) -> None:
+    """These subjects have new drafts, which bear on everyone tagged beside them."""
+    beside = select(s.tags.c.subject_id).select_from(s.tagged_links)
+    beside = beside.where(s.links.c.photo_id.in_(photos_of(subject_ids)))
+    db.execute(delete(s.seeds).where(s.seeds.c.subject_id.in_(beside)))
+
+
+def outdate_assignments(db: Connection, photo_ids: Ids) -> None:
+    faces = select(s.faces.c.id).where(s.faces.c.photo_id.in_(photo_ids))
+    db.execute(delete(s.assignments).where(s.assignments.c.face_id.in_(faces)))
+    outdate_curation(db)
+
+
+def outdate_curation(db: Connection) -> None:
+    db.execute(delete(s.exclusions))
+    db.execute(delete(s.stages).where(s.stages.c.name == Stage.CURATE))
+
+
+def photos_of(subject_ids: Ids) -> Select[int]:
+    tagged = select(s.links.c.photo_id).select_from(s.tagged_links)
+    return tagged.where(s.tags.c.subject_id.in_(subject_ids)).correlate(None)

@@ -1,0 +1,1 @@
+"""An offline run of the whole pipeline: the sample pack, the sample site and their score."""

@@ -1,0 +1,98 @@
+"""dlib's face ResNet (public domain), read from dlib's own file and rebuilt as a pack's recogniser."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from webface.arrays import Floats
+from webface.demo.carried import carried_file
+
+_WEIGHTS = "face_recognition_models/models/dlib_face_recognition_resnet_model_v1.dat"
+_MEAN = np.array([122.782, 117.001, 104.298], np.float32).reshape(1, 3, 1, 1)
+_GROUPS = ((3, 32), (4, 64), (3, 128), (3, 256), (1, 256))  # residual blocks, channels
+
+
+class _DlibFile:
+    """Reads the tensors of a dlib network in order, from the input on."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data, self._at = data, 0
+
+    def tensor_after(self, tag: bytes, skipped_integers: int = 0) -> Floats:
+        self._at = self._data.index(tag, self._at) + len(tag)
+        header = [self._integer() for _ in range(skipped_integers + 5)]
+        values = np.frombuffer(self._data, "<f4", int(np.prod(header[-4:])), self._at)
+        self._at += values.nbytes
+        return values
+
+    def _integer(self) -> int:
+        start = self._at + 1
+        self._at = start + (self._data[self._at] & 0x0F)
+        return int.from_bytes(self._data[start : self._at], "little")
+
+
+class _Builder:
+    """Collects nodes; each method returns the name of its result."""
+
+    def __init__(self, file: _DlibFile) -> None:
+        self.file = file
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def add(self, op: str, *inputs: Any, **attributes: Any) -> str:
+        """Append a node. An input is a result's name, or the value of a constant."""
+        name = f"{op}_{len(self.nodes)}"
+        names = [value if isinstance(value, str) else f"{name}_{at}" for at, value in enumerate(inputs)]
+        for value, constant in zip(inputs, names, strict=True):
+            if not isinstance(value, str):
+                self.constants.append(numpy_helper.from_array(np.asarray(value), constant))
+        self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
+        return name
+
+    def convolve(self, x: str, channels: int, kernel: int, stride: int) -> str:
+        """The file's next convolution, with the affine layer after it folded in."""
+        parameters = self.file.tensor_after(b"con_4")
+        scales, shifts = self.file.tensor_after(b"affine_").reshape(2, channels)
+        filters = parameters[:-channels].reshape(channels, -1, kernel, kernel) * scales[:, None, None, None]
+        biases = parameters[-channels:] * scales + shifts
+        return self.add("Conv", x, filters, biases, strides=[stride] * 2, pads=[int(stride == 1)] * 4)
+
+    def block(self, x: str, channels: int) -> str:
+        y = self.convolve(self.add("Relu", self.convolve(x, channels, 3, 1)), channels, 3, 1)
+        return self.add("Relu", self.add("Add", x, y))
+
+    def halving_block(self, x: str, channels: int, new_channels: int, side: int) -> str:
+        y = self.convolve(self.add("Relu", self.convolve(x, channels, 3, 2)), channels, 3, 1)
+        short = side // 2 - (side - 1) // 2  # the unpadded convolution can come out a row short of the pool
+        y = self.add("Pad", y, [0, 0, 0, 0, 0, 0, short, short])
+        x = self.add("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
+        x = self.add("Pad", x, [0, 0, 0, 0, 0, new_channels, 0, 0])
+        return self.add("Relu", self.add("Add", x, y))
+
+
+def build_recogniser() -> onnx.ModelProto:
+    net = _Builder(_DlibFile(carried_file("face_recognition_models", _WEIGHTS).read_bytes()))
+
+    # A leading Sub and Mul tell InsightFace, and us, to feed plain pixels.
+    x = net.add("Mul", net.add("Sub", "crop", _MEAN), np.float32(1 / 256))
+    # dlib frames a face more tightly, and lower, than ArcFace does.
+    x = net.add("Pad", net.add("Slice", x, [20, 6], [112, 106], [2, 3]), [0, 0, 0, 0, 0, 0, 8, 0])
+    x = net.add("Resize", x, "", np.array([1, 1, 1.5, 1.5], np.float32), mode="linear")
+
+    x = net.add("MaxPool", net.add("Relu", net.convolve(x, 32, 7, 2)), kernel_shape=[3, 3], strides=[2, 2])
+    side, width = 35, 32
+    for group, (blocks, channels) in enumerate(_GROUPS):
+        if group:
+            x = net.halving_block(x, channels, channels - width, side)
+            side, width, blocks = side // 2, channels, blocks - 1
+        for _ in range(blocks):
+            x = net.block(x, channels)
+    projection = net.file.tensor_after(b"fc_2", skipped_integers=2).reshape(256, 128)
+    x = net.add("MatMul", net.add("Flatten", net.add("GlobalAveragePool", x)), projection)
+
+    crop = helper.make_tensor_value_info("crop", onnx.TensorProto.FLOAT, ["faces", 3, 112, 112])
+    template = helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, ["faces", 128])
+    graph = helper.make_graph(net.nodes, "dlib_resnet", [crop], [template], net.constants)
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 18)])

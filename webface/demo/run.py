@@ -1,0 +1,45 @@
+"""`webface demo`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from webface import pipeline
+from webface.db.workspace import DEMO_ADDRESS_FILE, SETTINGS_FILE
+from webface.demo.album import Album
+from webface.demo.pack import build_sample_pack
+from webface.demo.score import Score, score_export
+from webface.demo.site import serve, write_site
+from webface.errors import WebfaceError
+from webface.files import write_whole
+from webface.progress import say
+
+_MIN_IMAGES = 5
+# These stand in for LFW's people, and are spelt as another list might spell them.
+_STAND_INS = {7: "Subject_07", 19: "SUBJECT 19", 29: "Súbject-29"}
+
+
+def run_demo(root: Path) -> tuple[pipeline.Built, Score]:
+    address_file, site, stand_ins = root / DEMO_ADDRESS_FILE, root / "demo/site", root / "demo/stand-ins.txt"
+    if not address_file.exists() and any((root / name).exists() for name in (SETTINGS_FILE, "demo", "pack")):
+        raise WebfaceError(
+            f"{root} holds your own work, so the demo stays out. Choose another folder with -w."
+        )
+    album = Album()
+
+    # A subject's id is their page's address, so a second run must be served where the first was.
+    port = urlsplit(address_file.read_text()).port if address_file.exists() else None
+    with ExitStack() as stack:
+        try:
+            address = stack.enter_context(serve(site, port or 0))
+        except OSError as error:
+            raise WebfaceError(
+                f"The demo cannot listen on its port. Delete {root} to start afresh."
+            ) from error
+        write_whole(address_file, address.encode())
+        pack = build_sample_pack(root / "pack")
+        write_site(album, site)
+        write_whole(stand_ins, "\n".join(_STAND_INS.values()).encode())
+        say(f"Serving {len(album.photos)} photos at {address} (ORL faces, AT&T Laboratories Cambridge).")
+        built = pipeline.build(address, root, pack=pack, min_images=_MIN_IMAGES, exclude=stand_ins)
+    return built, score_export(album, built.dataset, _MIN_IMAGES, _STAND_INS)

@@ -1,0 +1,9 @@
+"""The errors that a user can act on. The command line prints them as one message, with no traceback."""
+
+
+class WebfaceError(Exception):
+    """Raised by any command for a mistake in its input or set-up. Finished work is kept."""
+
+
+class EmptyDatasetError(WebfaceError):
+    """Raised by `export` and `build` when no face is left. The message says where they were lost."""

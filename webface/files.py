@@ -1,0 +1,72 @@
+"""File-system habits that every stage shares."""
+
+import glob
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from w3lib.encoding import read_bom
+
+from webface.errors import WebfaceError
+
+_LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
+
+
+def read_text(path: Path) -> str:
+    """Read a file that a user saved: UTF-8, or what its byte-order mark says."""
+    data = path.read_bytes()
+    encoding, mark = read_bom(data)
+    try:
+        return data.removeprefix(mark or b"").decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise WebfaceError(
+            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')."
+        ) from error
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write under another name, then rename, so that no reader meets half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder that takes the place of `path` once the block has filled it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=_scratch_prefix(path), dir=path.parent) as scratch:
+        filling = Path(scratch, "new")
+        filling.mkdir()
+        yield filling
+        if path.exists():
+            path.rename(Path(scratch, "old"))
+        filling.rename(path)
+
+
+def remove_unfinished(path: Path) -> None:
+    """Remove what a killed `new_folder(path)` left behind."""
+    for scratch in path.parent.glob(glob.escape(_scratch_prefix(path)) + "*"):
+        shutil.rmtree(scratch)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f".{path.name}.webface-"
+
+
+def is_litter(path: Path) -> bool:
+    """Whether a file manager made this, rather than a person."""
+    return path.name.lower() in _LITTER or path.name.startswith("._")
+
+
+def visible(folder: Path) -> list[Path]:
+    """What a person sees in a folder, in order."""
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not is_litter(path))

@@ -1,0 +1,91 @@
+"""The funnel: how much came into each step, and why the rest was dropped."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, FromClause, Select, func, select
+
+from webface.db import schema as s
+from webface.db.catalog import count
+from webface.db.staleness import (
+    CRAWLS_UNDER_WAY,
+    UNASSIGNED_FACES,
+    UNCOLLECTED_LINKS,
+    UNSEARCHED_PHOTOS,
+    Stage,
+    has_work,
+)
+from webface.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Step:
+    total: int
+    kept: int
+    waiting: int  # for a stage that has not run
+    dropped: dict[str, int]  # by reason, commonest first
+
+
+@dataclass(frozen=True)
+class Funnel:
+    dropped_pages: dict[str, int]
+    links: Step  # the paths and URLs that the sources gave
+    photos: Step  # distinct files
+    faces: Step
+    subjects: Step
+    next_stage: str | None  # the first with work left
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def steps(self) -> dict[str, Step]:
+        return {"links": self.links, "photos": self.photos, "faces": self.faces, "subjects": self.subjects}
+
+    def why_empty(self) -> str:
+        """Name the step at which the last face was lost."""
+        if not self.links.total:
+            return "the workspace has no photos. Give `webface build` a site, a photo list or a folder"
+        if not self.links.kept:
+            return f"no photo could be collected: {_explained(self.links)}"
+        if not self.photos.kept:
+            return f"no face was found in any photo: {_explained(self.photos)}"
+        return f"every subject was dropped: {_explained(self.subjects)}. excluded.csv has the details"
+
+
+def read_funnel(db: Connection) -> Funnel:
+    next_stage = next(_stages_with_work(db), None)
+    faces = _step(db, s.faces, s.face_outcomes, UNASSIGNED_FACES)
+    subjects = _step(db, s.subjects, s.exclusions, None)
+    if has_work(db, Stage.CURATE):  # until then, nothing is known to be in
+        faces, subjects = (Step(x.total, 0, x.waiting + x.kept, x.dropped) for x in (faces, subjects))
+    return Funnel(
+        dropped_pages=_dropped(db, s.pages),
+        links=_step(db, s.links, s.links, UNCOLLECTED_LINKS),
+        photos=_step(db, s.photos, s.photos, UNSEARCHED_PHOTOS),
+        faces=faces,
+        subjects=subjects,
+        next_stage=next_stage,
+    )
+
+
+def _stages_with_work(db: Connection) -> Iterator[str]:
+    if db.scalar(select(CRAWLS_UNDER_WAY.exists() | UNCOLLECTED_LINKS.exists())):
+        yield "crawl"
+    yield from (stage.value for stage in Stage if has_work(db, stage))
+
+
+def _step(db: Connection, rows: FromClause, outcomes: FromClause, waiting: Select[int] | None) -> Step:
+    total, dropped = count(db, select(rows.c.id)), _dropped(db, outcomes)
+    undecided = 0 if waiting is None else count(db, waiting)
+    return Step(total, total - undecided - sum(dropped.values()), undecided, dropped)
+
+
+def _dropped(db: Connection, outcomes: FromClause) -> dict[str, int]:
+    reason = outcomes.c.reason
+    counts = select(reason, func.count()).where(reason.is_not(None)).group_by(reason)
+    return dict(db.execute(counts.order_by(func.count().desc(), reason)).all())
+
+
+def _explained(step: Step) -> str:
+    return ", ".join(f"{number:,} {code} ({Reason(code).meaning})" for code, number in step.dropped.items())

@@ -1,0 +1,128 @@
+"""What a command needs before it may spend time: settings, a source, a pack and the benchmarks."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypedDict
+
+from webface.annotate.detect import detect_inputs
+from webface.annotate.embed import embed_inputs
+from webface.annotate.seed import seed_inputs
+from webface.crawler.addresses import is_url, web_address
+from webface.curate.benchmarks import Benchmark, load_benchmarks
+from webface.curate.curate import curate_inputs
+from webface.db.staleness import Inputs, Stage, has_work, recorded_inputs
+from webface.db.workspace import (
+    DEMO_ADDRESS_FILE,
+    SETTINGS_FILE,
+    Workspace,
+    as_setting,
+    from_setting,
+    hold_workspace,
+)
+from webface.errors import WebfaceError
+from webface.progress import say
+from webface.settings import Device, Executor, Method, Settings, load_settings
+from webface.vision.jobs import try_out
+from webface.vision.pack import Pack, open_pack
+from webface.vision.runtime import choose_device
+
+
+class Options(TypedDict, total=False):
+    """Settings to save in the workspace. Paths start from the current folder."""
+
+    contact: str
+    crawl_delay: float
+    pack: str | Path
+    device: Device
+    executor: Executor
+    workers: int
+    min_face: int
+    method: Method
+    false_match_rate: float
+    exclude: str | Path | Sequence[str | Path]
+    name_similarity: float
+    min_images: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def of(cls, workspace: str | Path, options: Options | None = None) -> "Plan":
+        root, options = Path(workspace), options or {}
+        changes: dict[str, object] = dict(options)
+        if "pack" in options:
+            changes["pack"] = as_setting(root, options["pack"])
+        if (exclude := options.get("exclude")) is not None:
+            lists = [exclude] if isinstance(exclude, str | Path) else exclude
+            changes["exclude"] = [as_setting(root, entry) for entry in lists]
+        return cls(root, load_settings(root / SETTINGS_FILE).changed(changes))
+
+    def hold(self) -> AbstractContextManager[Workspace]:
+        return hold_workspace(self.root, self.settings)
+
+    @cached_property
+    def pack(self) -> Pack:
+        name = self.settings.pack
+        folder = from_setting(self.root, name)
+        return open_pack(folder if folder.exists() or Path(name).name != name else name)
+
+    @cached_property
+    def benchmarks(self) -> list[Benchmark]:
+        return load_benchmarks(self.root, self.settings.exclude)
+
+    def tried_device(self) -> str:
+        """The device, once the pack has been seen to run on it. The user is told which."""
+        device = choose_device(self.settings.device)
+        try_out(self.pack, device)
+        say(f"Pack: {self.pack.name}, on the {'GPU (CUDA)' if device == 'cuda' else 'CPU'}.")
+        return device
+
+    def source(self, given: str | Path) -> str | Path:
+        """A site's address, or the absolute path of a list or folder."""
+        source = web_address(str(given)) if is_url(str(given)) else Path(given).expanduser().resolve()
+        if source is None:
+            raise WebfaceError(f"{given} is not a valid address.")
+        if isinstance(source, Path):
+            if not source.exists():
+                raise WebfaceError(
+                    f"There is no file or folder {given}. A site's address starts with https://."
+                )
+            if self.root.resolve().is_relative_to(source):
+                raise WebfaceError(f"The workspace {self.root} lies inside {given}. Choose another with -w.")
+        demo = self.root / DEMO_ADDRESS_FILE
+        if demo.exists() and demo.read_text() != source:
+            raise WebfaceError(
+                f"The workspace {self.root} holds the demo, whose people and settings would end up in your "
+                "dataset. Choose another with -w, or delete that folder."
+            )
+        return source
+
+    def require_done(self, workspace: Workspace, before: Stage | None) -> None:
+        """Refuse to build on an earlier stage that has work left, or that ran with other settings."""
+        with workspace.catalog.connect() as db:
+            for stage in Stage:
+                if stage == before:
+                    return
+                if has_work(db, stage) or recorded_inputs(db, stage) != self._inputs(stage):
+                    raise WebfaceError(
+                        f"The {stage} stage is not up to date. Run `webface {stage}` or `webface build`."
+                    )
+
+    def _inputs(self, stage: Stage) -> Inputs:
+        match stage:
+            case Stage.DETECT:
+                return detect_inputs(self.settings, self.pack)
+            case Stage.EMBED:
+                return embed_inputs(self.pack)
+            case Stage.SEED:
+                return seed_inputs(self.settings)
+            case Stage.ASSIGN:
+                return {}
+            case Stage.CURATE:
+                return curate_inputs(self.settings, self.benchmarks)

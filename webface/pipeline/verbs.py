@@ -1,0 +1,152 @@
+"""One function per command. Each stage returns how much work it did, so 0 means that it was up to date."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from webface.annotate.assign import assign as assign_faces
+from webface.annotate.detect import detect as detect_faces
+from webface.annotate.embed import embed as embed_faces
+from webface.annotate.seed import seed as seed_subjects
+from webface.crawler.sources import crawl_site, finish_sources, import_path
+from webface.curate.curate import curate as curate_subjects
+from webface.curate.export import export as export_folders
+from webface.curate.export import require_ours
+from webface.db.staleness import Stage
+from webface.db.workspace import Workspace, read_workspace, require_workspace
+from webface.errors import EmptyDatasetError, WebfaceError
+from webface.pipeline.funnel import Funnel, read_funnel
+from webface.pipeline.plan import Options, Plan
+from webface.progress import say
+
+DEFAULT_WORKSPACE = "work"
+
+
+@dataclass(frozen=True)
+class Built:
+    dataset: Path
+    funnel: Funnel
+    work: dict[str, int]  # by stage: the photos, faces or subjects that it had to handle
+
+
+def build(
+    source: str | Path | None = None,
+    workspace: str | Path = DEFAULT_WORKSPACE,
+    *,
+    out: str | Path | None = None,
+    **options: Unpack[Options],
+) -> Built:
+    """Add `source` to the workspace, and do whatever is missing from there to the export."""
+    plan = Plan.of(workspace, options)
+    # Whatever can stop us does so now: before the slow stages, and before a bad option is saved.
+    if source is None:
+        require_workspace(plan.root)
+    else:
+        source = plan.source(source)
+    dataset = _dataset_folder(plan, out)
+    require_ours(dataset)
+    benchmarks, device = plan.benchmarks, plan.tried_device()
+    cleared = ", ".join(f"{benchmark.title} ({len(benchmark.names):,} people)" for benchmark in benchmarks)
+    say(f"Leaving out: {cleared or 'nobody'}.")
+
+    with plan.hold() as held:
+        work = {"collect": _add(held, source) if source else finish_sources(held)}
+        work["detect"] = detect_faces(held, plan.pack, device, embed=True)
+        work["embed"] = embed_faces(held, plan.pack, device)
+        work["seed"] = seed_subjects(held)
+        work["assign"] = assign_faces(held)
+        work["curate"] = curate_subjects(held, benchmarks)
+        work["export"] = export_folders(held, plan.pack, dataset)
+        return Built(dataset, _unless_empty(held), work)
+
+
+def init(workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) -> Path:
+    """Make a workspace, or save `options` in the one that is there."""
+    with Plan.of(workspace, options).hold() as held:
+        return held.root
+
+
+def crawl(url: str, workspace: str | Path = DEFAULT_WORKSPACE) -> int:
+    """Add the people that the page at `url` links to, and their photos."""
+    plan = Plan.of(workspace)
+    if isinstance(source := plan.source(url), Path):
+        raise WebfaceError(
+            f"{url} is not a site's address. For a photo list or a folder, use `webface import`."
+        )
+    with plan.hold() as held:
+        return crawl_site(held, source)
+
+
+def import_(path: str | Path, workspace: str | Path = DEFAULT_WORKSPACE) -> int:
+    """Add a photo list, or a folder that holds a folder per person."""
+    plan = Plan.of(workspace)
+    if isinstance(source := plan.source(path), str):
+        raise WebfaceError(f"{path} is not a file or folder. For a site, use `webface crawl`.")
+    with plan.hold() as held:
+        return import_path(held, source)
+
+
+def detect(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
+    with _ready_for(Stage.DETECT, workspace) as (plan, held):
+        return detect_faces(held, plan.pack, plan.tried_device())
+
+
+def embed(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
+    with _ready_for(Stage.EMBED, workspace) as (plan, held):
+        return embed_faces(held, plan.pack, plan.tried_device())
+
+
+def seed(workspace: str | Path = DEFAULT_WORKSPACE, *, recalibrate: bool = False) -> int:
+    with _ready_for(Stage.SEED, workspace) as (_, held):
+        return seed_subjects(held, recalibrate)
+
+
+def assign(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
+    with _ready_for(Stage.ASSIGN, workspace) as (_, held):
+        return assign_faces(held)
+
+
+def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
+    with _ready_for(Stage.CURATE, workspace) as (plan, held):
+        return curate_subjects(held, plan.benchmarks)
+
+
+def export(workspace: str | Path = DEFAULT_WORKSPACE, *, out: str | Path | None = None) -> Built:
+    with _ready_for(None, workspace) as (plan, held):
+        dataset = _dataset_folder(plan, out)
+        work = {"export": export_folders(held, plan.pack, dataset)}
+        return Built(dataset, _unless_empty(held), work)
+
+
+def status(workspace: str | Path = DEFAULT_WORKSPACE) -> Funnel:
+    """The funnel so far. It can be read while a stage is running."""
+    with read_workspace(Path(workspace)) as opened, opened.catalog.connect() as db:
+        return read_funnel(db)
+
+
+@contextmanager
+def _ready_for(stage: Stage | None, workspace: str | Path) -> Iterator[tuple[Plan, Workspace]]:
+    """Hold the workspace, if all that comes before `stage` is done. None stands for the export."""
+    require_workspace(Path(workspace))
+    plan = Plan.of(workspace)
+    with plan.hold() as held:
+        plan.require_done(held, before=stage)
+        yield plan, held
+
+
+def _add(workspace: Workspace, source: str | Path) -> int:
+    return import_path(workspace, source) if isinstance(source, Path) else crawl_site(workspace, source)
+
+
+def _dataset_folder(plan: Plan, out: str | Path | None) -> Path:
+    return (plan.root / "dataset" if out is None else Path(out).expanduser()).resolve()
+
+
+def _unless_empty(workspace: Workspace) -> Funnel:
+    with workspace.catalog.connect() as db:
+        funnel = read_funnel(db)
+    if not funnel.faces.kept:
+        raise EmptyDatasetError(f"The dataset is empty, because {funnel.why_empty()}.")
+    return funnel

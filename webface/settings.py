@@ -1,0 +1,124 @@
+"""A workspace's settings, and their commented TOML file."""
+
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tomlkit
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from tomlkit.exceptions import TOMLKitError
+
+from webface.errors import WebfaceError
+from webface.files import read_text, write_whole
+
+Device = Literal["auto", "cpu", "cuda"]
+Method = Literal["consensus", "paper"]
+Executor = Literal["local"]
+
+_OneOrMore = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    contact: str = Field(
+        default="",
+        pattern=r"^[ -~]*$",
+        description="Your e-mail address or web page. The crawler gives it to sites in its User-Agent.",
+    )
+    crawl_delay: float = Field(
+        default=1.0,
+        ge=0,
+        description="Seconds between requests to a host. A longer Crawl-delay in robots.txt wins.",
+    )
+    pack: str = Field(
+        default="buffalo_l",
+        min_length=1,
+        description="The face networks: a folder of ONNX files, or the name of an InsightFace pack.",
+    )
+    device: Device = Field(
+        default="auto", description='"cpu", "cuda", or "auto": CUDA if onnxruntime-gpu is installed.'
+    )
+    executor: Executor = Field(default="local", description='"local": a pool of processes on this machine.')
+    workers: int = Field(default=0, ge=0, description="Processes in the pool. 0 is one per core.")
+    min_face: int = Field(
+        default=40, ge=16, description="The smallest face wanted: the longer side of its box, in pixels."
+    )
+    method: Method = Field(
+        default="consensus",
+        description='How faces get their names: "consensus", or "paper" (Yi et al. 2014).',
+    )
+    false_match_rate: float = Field(
+        default=0.001,
+        ge=0.00001,
+        le=0.1,
+        description="How often a stranger's face may pass as a tagged subject's. Lower is cleaner.",
+    )
+    exclude: _OneOrMore = Field(
+        default=("lfw",),
+        description='People to leave out: "lfw", lists of names, folders of person folders, or "none".',
+    )
+    name_similarity: float = Field(
+        default=0.9,
+        ge=0.5,
+        le=1,
+        description="A name this close to an excluded one goes too. 0.9 allows one edit in ten letters.",
+    )
+    min_images: int = Field(default=15, ge=1, description="Subjects with fewer images are dropped.")
+
+    @field_validator("exclude")
+    @classmethod
+    def _excluding_nobody_is_explicit(cls, lists: tuple[str, ...]) -> tuple[str, ...]:
+        if not lists or "" in lists or ("none" in lists and len(lists) > 1):
+            raise ValueError('give "lfw", paths, or "none" alone')
+        return lists
+
+    def changed(self, changes: Mapping[str, object]) -> "Settings":
+        return _validated({**self.model_dump(), **changes}, "Bad option")
+
+
+def load_settings(path: Path) -> Settings:
+    return _validated(_document(path).unwrap(), f"Bad setting in {path}") if path.exists() else Settings()
+
+
+def save_settings(path: Path, settings: Settings) -> None:
+    """Write what differs from the file, and keep the user's own comments."""
+    values = settings.model_dump(mode="json")
+    if path.exists():
+        saved = load_settings(path).model_dump(mode="json")
+        if saved == values:
+            return
+        document = _document(path)
+        document.update({name: value for name, value in values.items() if value != saved[name]})
+    else:
+        document = tomlkit.document()
+        document.add(tomlkit.comment("webface's settings. Relative paths start from this folder."))
+        for name, field in Settings.model_fields.items():
+            document.add(tomlkit.nl())
+            for line in textwrap.wrap(field.description or "", 100):
+                document.add(tomlkit.comment(line))
+            document.add(name, values[name])
+    write_whole(path, tomlkit.dumps(document).encode())
+
+
+def _document(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(read_text(path))
+    except TOMLKitError as error:
+        raise WebfaceError(f"{path} is not valid TOML: {error}") from error
+
+
+def _validated(values: Mapping[str, object], blame: str) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            problem = f"No such setting. The settings are {', '.join(Settings.model_fields)}"
+        elif first["type"] == "string_pattern_mismatch":
+            problem = "Use one line of plain ASCII"
+        raise WebfaceError(f"{blame}: {first['loc'][0]} = {first['input']!r}. {problem}.") from error

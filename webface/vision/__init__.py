@@ -1,0 +1,1 @@
+"""Pixels and networks: decode, detect, align, embed, and the pool that runs them. No catalog here."""

@@ -1,0 +1,59 @@
+"""Cut faces out of photos by similarity transforms, held as 2×3 matrices from photo to crop."""
+
+import numpy as np
+from PIL import Image
+
+from webface.arrays import Floats
+
+# Where ArcFace's 112×112 crop has the eyes, the nose and the corners of the mouth.
+ARCFACE_SIZE = 112
+ARCFACE_LANDMARKS = np.array(
+    [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+)
+
+# LFW's framing: the detector's box, enlarged 2.2 times and scaled to 250 px.
+LOOSE_SIZE = 250
+LOOSE_MARGIN = 2.2
+
+
+def arcface_transform(landmarks: Floats) -> Floats:
+    """The least-squares similarity from five landmarks (5, 2) to ArcFace's."""
+    # As complex numbers, a similarity is z -> a·z + b.
+    source, target = landmarks @ np.array([1, 1j]), ARCFACE_LANDMARKS @ np.array([1, 1j])
+    spread = source - source.mean()
+    a = np.vdot(spread, target) / np.vdot(spread, spread)
+    b = target.mean() - a * source.mean()
+    return np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
+
+
+def loose_transform(box: Floats) -> Floats:
+    """Centre the box (4,) in the loose crop, without turning it."""
+    x1, y1, x2, y2 = map(float, box)
+    scale = LOOSE_SIZE / (LOOSE_MARGIN * ((x2 - x1) * (y2 - y1)) ** 0.5)
+    middle = LOOSE_SIZE / 2
+    return np.array([[scale, 0, middle - scale * (x1 + x2) / 2], [0, scale, middle - scale * (y1 + y2) / 2]])
+
+
+def move_points(points: Floats, transform: Floats) -> Floats:
+    return points @ transform[:, :2].T + transform[:, 2]
+
+
+def arcface_crop(image: Image.Image, landmarks: Floats) -> Image.Image:
+    """Sample as InsightFace does, which the recognisers were trained on: bilinear, black beyond the photo."""
+    back = np.linalg.inv(np.vstack([arcface_transform(landmarks), [0, 0, 1]]))[:2]
+    corners = move_points(np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * ARCFACE_SIZE, back)
+    low, high = np.floor(corners.min(axis=0)) - 2, np.ceil(corners.max(axis=0)) + 2
+    # Pillow puts a pixel's centre at +0.5, and blends with black only where the patch itself holds it.
+    back[:, 2] += 0.5 - back[:, :2].sum(axis=1) / 2 - low
+    return image.crop((*low, *high)).transform(
+        (ARCFACE_SIZE, ARCFACE_SIZE), Image.Transform.AFFINE, back.ravel().tolist(), Image.Resampling.BILINEAR
+    )
+
+
+def loose_crop(image: Image.Image, box: Floats) -> Image.Image:
+    (scale, _, shift_x), (_, _, shift_y) = loose_transform(box)
+    left, top, side = -shift_x / scale, -shift_y / scale, LOOSE_SIZE / scale
+    x, y = np.floor([left, top])
+    patch = image.crop((x, y, x + np.ceil(side) + 1, y + np.ceil(side) + 1))
+    window = (left - x, top - y, left - x + side, top - y + side)
+    return patch.resize((LOOSE_SIZE, LOOSE_SIZE), Image.Resampling.BICUBIC, box=window)

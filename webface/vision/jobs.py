@@ -1,0 +1,96 @@
+"""What the pool's workers do: batches of photos in, arrays or files out."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from webface.arrays import Floats
+from webface.errors import WebfaceError
+from webface.reasons import Reason
+from webface.vision.align import ARCFACE_LANDMARKS, loose_crop
+from webface.vision.boxes import LANDMARKS
+from webface.vision.detector import Detector
+from webface.vision.images import BrokenImageError, decode
+from webface.vision.pack import Pack
+from webface.vision.recogniser import Recogniser
+
+JPEG_QUALITY = 95
+
+# A worker loads each network once.
+_detector, _recogniser = cache(Detector), cache(Recogniser)
+
+
+@dataclass(frozen=True)
+class Findings:
+    photo_id: int
+    size: tuple[int, int] | tuple[None, None] = (None, None)
+    detections: Floats = field(default_factory=lambda: np.empty((0, 15)))
+    templates: Floats | None = None
+    reason: Reason | None = None
+    detail: str | None = None
+
+
+def find_faces(
+    pack: Pack, device: str, min_face: int, embed: bool, photos: list[tuple[int, Path]]
+) -> list[Findings]:
+    """Detect in each (id, file), and with `embed` also embed while the photo is decoded."""
+    results = []
+    for photo_id, path in photos:
+        try:
+            image = decode(path)
+        except BrokenImageError as error:
+            results.append(Findings(photo_id, reason=error.reason, detail=str(error)))
+            continue
+        found = _detector(pack.detector, device).detect(image, min_face)
+        templates = None
+        if embed and len(found):
+            templates = _recogniser(pack.recogniser, device).embed(
+                image, found[:, LANDMARKS].reshape(-1, 5, 2)
+            )
+        results.append(
+            Findings(photo_id, image.size, found, templates, None if len(found) else Reason.NO_FACE)
+        )
+    return results
+
+
+def embed_faces(
+    pack: Pack, device: str, photos: list[tuple[Path, list[int], Floats]]
+) -> list[tuple[int, Floats]]:
+    """From (file, face ids, landmarks (n, 5, 2)) to (face id, template)."""
+    recogniser = _recogniser(pack.recogniser, device)
+    return [
+        pair
+        for path, face_ids, landmarks in photos
+        for pair in zip(face_ids, recogniser.embed(_decode_again(path), landmarks), strict=True)
+    ]
+
+
+def write_crops(crops: list[tuple[Path, Floats, Path]]) -> int:
+    """Write the loose crop of each (photo, box, target), and return their number."""
+    for path, box, target in crops:
+        target.parent.mkdir(exist_ok=True)
+        crop = loose_crop(_decode_again(path), box)
+        crop.info.clear()  # or the photo's own comment would be copied into the file
+        crop.save(target, "JPEG", quality=JPEG_QUALITY)
+    return len(crops)
+
+
+def try_out(pack: Pack, device: str) -> None:
+    """Run both networks once, so that an unusable pack or GPU stops us before any work is spent."""
+    blank = Image.new("RGB", (160, 112), "grey")
+    detector, recogniser = Detector(pack.detector, device), Recogniser(pack.recogniser, device)
+    try:
+        detector.detect(blank, 40)
+        recogniser.embed(blank, np.stack([ARCFACE_LANDMARKS] * 2))
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise WebfaceError(f"The pack {pack.name} is unusable: its networks fail to run: {error}") from error
+
+
+def _decode_again(path: Path) -> Image.Image:
+    try:
+        return decode(path)
+    except BrokenImageError as error:
+        raise WebfaceError(f"The stored photo {path} has been damaged: {error}.") from error

@@ -1,0 +1,34 @@
+"""Faces to templates."""
+
+import numpy as np
+from PIL import Image
+
+from webface.arrays import Floats
+from webface.vision.align import arcface_crop
+from webface.vision.pack import Network
+from webface.vision.runtime import open_session
+
+_BATCH = 16
+
+
+class Recogniser:
+    def __init__(self, network: Network, device: str) -> None:
+        self._session = open_session(network.path, device)
+        self._input = self._session.get_inputs()[0]
+        self._batch = 1 if self._input.shape[0] == 1 else _BATCH
+        self._scales_input = network.scales_input
+
+    def embed(self, image: Image.Image, landmarks: Floats) -> Floats:
+        """Templates (n, d) of unit length for the faces at `landmarks` (n, 5, 2), n > 0."""
+        starts = range(0, len(landmarks), self._batch)
+        templates = np.concatenate([self._run(image, landmarks[at : at + self._batch]) for at in starts])
+        unit: Floats = templates / np.linalg.norm(templates, axis=1, keepdims=True)
+        return unit
+
+    def _run(self, image: Image.Image, landmarks: Floats) -> Floats:
+        crops = np.stack([np.asarray(arcface_crop(image, points)) for points in landmarks])
+        pixels = crops.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+        if not self._scales_input:
+            pixels = (pixels - 127.5) / 127.5
+        templates: Floats = self._session.run(None, {self._input.name: pixels})[0]
+        return templates.reshape(len(crops), -1)
