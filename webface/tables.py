@@ -4,13 +4,16 @@ import csv
 import io
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from webface.errors import WebfaceError
 from webface.files import read_text
 
-_HEADER_WITHIN = 30  # rows; titles and notes may stand above it
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_HEADER_WITHIN = 30  # lines; titles and notes may stand above it
 
 
 class MissingColumnError(WebfaceError):
@@ -25,34 +28,36 @@ class Row:
 
 def read_table(path: Path, required: Collection[str]) -> Iterator[Row]:
     """The rows below the header, which is the first row to hold all the `required` names."""
-    text = read_text(path)
+    lines = io.StringIO(read_text(path), newline=None).readlines()
     nearest: list[str] = []
     for delimiter in ",;\t|":
-        records = _records(path, text, delimiter)
-        for _, cells in islice(records, _HEADER_WITHIN):
-            header = [cell.casefold() for cell in cells]
+        for line in lines[:_HEADER_WITHIN]:
+            header = [cell.strip().casefold() for cell in next(_reader([line[:10_000]], delimiter))]
             if all(name in header for name in required):
-                return _rows(path, _records(path, text, delimiter, strict=True), header)
-            nearest = max(nearest, header, key=lambda names: (sum(n in names for n in required), len(names)))
+                return _rows(path, _records(path, lines, delimiter), header)
+            if any(header):
+                nearest = max(nearest, header, key=lambda names: (len({*names} & {*required}), len(names)))
     missing = " or ".join(f"'{name}'" for name in required if name not in nearest)
     found = f"Its columns seem to be: {', '.join(nearest)[:200]}" if nearest else "It is empty"
     raise MissingColumnError(f"{path} has no {missing} column. {found}.")
 
 
-def _records(path: Path, text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    line = 1
+def _records(path: Path, lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row that is not blank, with the line on which it starts."""
+    reader, done = _reader(lines, delimiter), 0
     try:
         for record in reader:
-            # An unclosed quote swallows the rows after it into one cell.
-            if strict and any(cell.count("\n") and cell.count(delimiter) > 1 for cell in record):
-                raise csv.Error("a quotation mark is not closed")
-            cells = [cell.strip() for cell in record]
-            if any(cells):
-                yield line, cells
-            line = reader.line_num + 1
+            if any("\n" in cell for cell in record):  # an open quote would swallow the rows after it
+                next(_reader(lines[done : reader.line_num], delimiter, strict=True))
+            if any(cells := [cell.strip() for cell in record]):
+                yield done + 1, cells
+            done = reader.line_num
     except csv.Error as error:
-        raise WebfaceError(f"{path}, line {line}: {error}.") from error
+        raise WebfaceError(f"{path}, line {done + 1}: a quotation mark is not closed ({error}).") from error
+
+
+def _reader(lines: list[str], delimiter: str, strict: bool = False) -> "Reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _rows(path: Path, records: Iterator[tuple[int, list[str]]], header: list[str]) -> Iterator[Row]:

@@ -11,7 +11,9 @@ from webface.cli.display import show_dataset, show_funnel, show_work
 from webface.errors import WebfaceError
 from webface.text import printable
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 
 def main() -> None:
@@ -75,7 +77,10 @@ def build(
     executor: o.Executor = None,
     contact: o.Contact = None,
 ) -> None:
-    """Add a source, and run every stage that has work to do."""
+    """Add a source, and run every stage that has work to do.
+
+    Settings given here are saved in the workspace's webface.toml, and hold for later commands.
+    """
     from webface import pipeline
 
     built = pipeline.build(source, workspace, out=out, **o.given_settings(context))
@@ -110,7 +115,7 @@ def init(
     print(f"The settings are in {pipeline.init(workspace, **o.given_settings(context)) / 'webface.toml'}")
 
 
-@app.command(rich_help_panel="Stages")
+@app.command()
 def crawl(
     url: Annotated[str, typer.Argument(help="A page that links to the people's pages.")],
     workspace: o.Workspace = o.WORK,
@@ -122,7 +127,7 @@ def crawl(
     show_funnel(pipeline.status(workspace))
 
 
-@app.command("import", rich_help_panel="Stages")
+@app.command("import")
 def import_(
     path: Annotated[str, typer.Argument(help="A CSV with image and name columns, or a folder of folders.")],
     workspace: o.Workspace = o.WORK,
@@ -134,7 +139,7 @@ def import_(
     show_funnel(pipeline.status(workspace))
 
 
-@app.command(rich_help_panel="Stages")
+@app.command()
 def detect(workspace: o.Workspace = o.WORK) -> None:
     """Find the faces in new photos."""
     from webface import pipeline
@@ -142,7 +147,7 @@ def detect(workspace: o.Workspace = o.WORK) -> None:
     show_work(pipeline.detect(workspace), "photos searched")
 
 
-@app.command(rich_help_panel="Stages")
+@app.command()
 def embed(workspace: o.Workspace = o.WORK) -> None:
     """Make a template of each new face."""
     from webface import pipeline
@@ -150,7 +155,7 @@ def embed(workspace: o.Workspace = o.WORK) -> None:
     show_work(pipeline.embed(workspace), "faces embedded")
 
 
-@app.command(rich_help_panel="Stages")
+@app.command()
 def seed(
     workspace: o.Workspace = o.WORK,
     recalibrate: Annotated[bool, typer.Option("--recalibrate", help="Work out the thresholds anew.")] = False,
@@ -161,7 +166,7 @@ def seed(
     show_work(pipeline.seed(workspace, recalibrate=recalibrate), "subjects looked at")
 
 
-@app.command(rich_help_panel="Stages")
+@app.command()
 def assign(workspace: o.Workspace = o.WORK) -> None:
     """Match each photo's faces to its name tags."""
     from webface import pipeline
@@ -169,7 +174,7 @@ def assign(workspace: o.Workspace = o.WORK) -> None:
     show_work(pipeline.assign(workspace), "photos matched")
 
 
-@app.command(rich_help_panel="Stages")
+@app.command()
 def curate(workspace: o.Workspace = o.WORK) -> None:
     """Drop subjects who are in a benchmark, or have too few images."""
     from webface import pipeline
@@ -177,7 +182,7 @@ def curate(workspace: o.Workspace = o.WORK) -> None:
     show_work(pipeline.curate(workspace), "subjects looked at")
 
 
-@app.command(rich_help_panel="Stages")
+@app.command()
 def export(workspace: o.Workspace = o.WORK, out: o.Out = None, export_format: o.Format = "folders") -> None:
     """Write the dataset: a folder per subject, and its manifest."""
     from webface import pipeline

@@ -6,11 +6,10 @@ from typing import Annotated, Any, Literal
 from typer import Context, Option
 
 WORK = Path("work")
-_SAVED = "Settings, saved in the workspace's webface.toml"
 
 
 def _setting(help: str, metavar: str | None = None) -> Any:
-    return Option(help=help, metavar=metavar, rich_help_panel=_SAVED, show_default=False)
+    return Option(help=help, metavar=metavar, show_default=False)
 
 
 Workspace = Annotated[Path, Option("--workspace", "-w", metavar="DIR", help="The workspace's folder.")]
@@ -20,15 +19,15 @@ Out = Annotated[
 Format = Annotated[Literal["folders"], Option("--format", help="A folder of crops per subject.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
-Pack = Annotated[str | None, _setting("A folder of ONNX files, or a name. At first: buffalo_l.", "P")]
-MinImages = Annotated[int | None, _setting("Drop subjects with fewer images. At first: 15.", "N")]
-MinFace = Annotated[int | None, _setting("The smallest face wanted, in pixels. At first: 40.", "PX")]
+Pack = Annotated[str | None, _setting("A folder of ONNX files, or a name. Default: buffalo_l.", "P")]
+MinImages = Annotated[int | None, _setting("Drop subjects with fewer images. Default: 15.", "N")]
+MinFace = Annotated[int | None, _setting("The smallest face wanted, in pixels. Default: 40.", "PX")]
 Exclude = Annotated[
     list[str] | None,
-    _setting("People to leave out: a list of names, or a folder per person. At first: lfw.", "PATH|lfw|none"),
+    _setting("People to leave out: a list of names, or a folder per person. Default: lfw.", "PATH|lfw|none"),
 ]
-Method = Annotated[Literal["consensus", "paper"] | None, _setting("How to label. At first: consensus.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"] | None, _setting("Where the networks run. At first: auto.")]
+Method = Annotated[Literal["consensus", "paper"] | None, _setting("How to label. Default: consensus.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"] | None, _setting("Where the networks run. Default: auto.")]
 Executor = Annotated[Literal["local"] | None, _setting("What runs the networks: a pool of local processes.")]
 Contact = Annotated[str | None, _setting("Your e-mail address or page, for the User-Agent.", "TEXT")]
 

@@ -82,7 +82,11 @@ def _names_in_line(line: str) -> Iterator[str]:
     if line.lstrip().startswith("#"):
         return
     for cell in re.split(r"[\t;|]", line):
-        parts = [part for part in re.split(r"\s*,\s*", cell.strip(' "')) if re.search(r"[^\W\d]", part)]
+        parts = [
+            part
+            for part in re.split(r"\s*,\s*", cell.replace('"', "").strip())
+            if re.search(r"[^\W\d]", part)
+        ]
         # "Agassi, Andre" is one person, and "Andre Agassi, Steffi Graf" two.
         is_several = all(re.search(r"\w[ _]+\w", part) for part in parts)
         for name in parts if is_several else [" ".join(parts)]:

@@ -1,0 +1,58 @@
+# Every target sets up .venv first, if it has to. Examples:
+#   make build SOURCE=photos.csv WORKSPACE=mine ARGS="--min-images 10"
+#   make install GPU=1
+
+PYTHON ?= python3
+WORKSPACE ?= work
+EXTRAS ?= demo,dev
+GPU ?= $(shell cat .venv/gpu 2>/dev/null)
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet
+READY := .venv/ready
+COMMANDS := demo init detect embed seed assign curate export status
+
+# Paths reach the shell as variables, so that spaces and quotes in them stay text.
+export WORKSPACE SOURCE DATA PACK
+
+ifeq ($(GPU),1)
+WANTED := $(EXTRAS),gpu
+BUILDS := onnxruntime-gpu faiss-gpu
+else
+WANTED := $(EXTRAS)
+BUILDS := onnxruntime
+endif
+
+.PHONY: $(COMMANDS) build crawl import install test lint bench
+.DEFAULT_GOAL := $(READY)
+
+# The rival builds of one library share their files, so all go before the wanted one is put back.
+# insightface asks for the OpenCV that needs libGL; the headless one serves it as well.
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) install -c constraints.txt -e ".[$(WANTED)]"
+	$(PIP) --quiet uninstall -y onnxruntime onnxruntime-gpu faiss-cpu faiss-gpu opencv-python opencv-python-headless
+	$(PIP) install -c constraints.txt --no-deps $(BUILDS) opencv-python-headless
+	echo $(GPU) > .venv/gpu
+	touch $@
+
+install:
+	rm -f $(READY)
+	$(MAKE) $(READY)
+
+$(COMMANDS): $(READY)
+	@$(BIN)/webface $@ -w "$$WORKSPACE" $(ARGS)
+
+build crawl import: $(READY)
+	@$(BIN)/webface $@ $${SOURCE:+"$$SOURCE"} -w "$$WORKSPACE" $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks "$${DATA:?give DATA=folder; see docs/benchmarks.md}" $${PACK:+--pack "$$PACK"} $(ARGS)

@@ -1,0 +1,22 @@
+"""Stock InsightFace, the yardstick."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import cv2
+from insightface.app import FaceAnalysis
+
+warnings.filterwarnings("ignore", category=FutureWarning, module="insightface")
+
+
+class Stock:
+    """`FaceAnalysis(name=pack).get()`, with its defaults, and with nothing but detection and recognition."""
+
+    def __init__(self, pack: Path) -> None:
+        modules, providers = ["detection", "recognition"], ["CPUExecutionProvider"]
+        self._app = FaceAnalysis(name=str(pack), allowed_modules=modules, providers=providers)
+        self._app.prepare(ctx_id=0)
+
+    def faces(self, photo: Path) -> list[Any]:
+        return list(self._app.get(cv2.imread(str(photo))))

@@ -1,0 +1,99 @@
+import hashlib
+import json
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from tests.helpers import contents, list_rows, read_csv, write_list
+from webface import pipeline
+from webface.curate.naming import FILE, FOLDER, face_file
+from webface.vision.boxes import LANDMARKS
+from webface.vision.detector import Detector
+from webface.vision.pack import open_pack
+
+
+def test_the_manifest_accounts_for_every_crop(built, site):
+    rows = read_csv(built / "dataset" / "manifest.csv")
+    assert list(rows[0])[:8] == ["file", "id", "name", "image", "x1", "y1", "x2", "y2"]
+    crops = {name for name in contents(built / "dataset") if name.endswith(".jpg")}
+    assert sorted(row["file"] for row in rows) == sorted(crops)
+    assert all(
+        row["sha256"] == hashlib.sha256((site / row["image"]).read_bytes()).hexdigest() for row in rows
+    )
+
+    described = json.loads((built / "dataset" / "dataset.json").read_text())
+    assert (described["faces"], described["subjects"]) == (len(rows), len({row["id"] for row in rows}))
+    assert described["crop"]["size"] == 250
+    assert described["settings"]["min_images"] == 5
+
+
+def test_the_manifests_crop_landmarks_are_where_the_crop_shows_them(built, pack):
+    detector = Detector(open_pack(pack).detector, "cpu")
+    for row in read_csv(built / "dataset" / "manifest.csv")[::10]:
+        crop = Image.open(built / "dataset" / row["file"])
+        stated = [float(value) for name, value in row.items() if name.startswith("crop_")]
+        errors = np.abs(detector.detect(crop, 40)[:, LANDMARKS] - stated).mean(axis=1)
+        assert crop.size == (250, 250)
+        assert errors.min() < 4
+
+
+def test_a_new_export_leaves_no_stale_face(workspace, tmp_path):
+    (tmp_path / "names.txt").write_text("subject_03\n")
+    (workspace / "dataset" / ".DS_Store").touch()
+    (workspace / ".dataset.webface-killed").mkdir()
+    dataset = pipeline.build(None, workspace, exclude=tmp_path / "names.txt").dataset
+    assert not list(dataset.glob("Subject_03*"))
+    assert not list(workspace.glob(".dataset*"))
+    assert [list(row.values())[1:] for row in read_csv(dataset / "excluded.csv")] == [
+        ["Subject 03", "overlap", "subject 03 in names.txt, name similarity 1.00"],
+        ["Subject 11", "too_few", "3 of the 5 images needed"],
+    ]
+    assert json.loads((dataset / "dataset.json").read_text())["benchmarks_cleared"][0]["name"] == "names.txt"
+
+
+def test_a_deleted_crop_is_put_back(workspace, built):
+    next((workspace / "dataset").glob("*/*.jpg")).unlink()
+    assert contents(pipeline.export(workspace).dataset) == contents(built / "dataset")
+
+
+@pytest.mark.parametrize("foreign", ["notes.txt", ".git/HEAD", "{person}/mine.jpg", "{person}/more/mine.jpg"])
+def test_a_folder_that_holds_anything_else_is_refused_and_untouched(workspace, foreign):
+    dataset = workspace / "dataset"
+    path = dataset / foreign.format(person=next(dataset.glob("Subject*")).name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("mine")
+    before = contents(dataset)
+    with pytest.raises(pipeline.WebfaceError, match="not part of a webface export"):
+        pipeline.build(None, workspace, min_images=9)
+    assert contents(dataset) == before
+
+
+def test_somebody_elses_manifest_is_not_taken_for_ours(workspace, tmp_path):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs" / "dataset.json").write_text("{}")
+    with pytest.raises(pipeline.WebfaceError, match=r"holds dataset\.json"):
+        pipeline.export(workspace, out=tmp_path / "theirs")
+
+
+def test_a_lists_credits_reach_the_manifest_and_no_text_becomes_a_formula(workspace, site, album, tmp_path):
+    rows = [row for row in list_rows(album.photos, site / "photos") if row[1] == "Subject 01"]
+    credited = [[*row, "CC BY 4.0", '=HYPERLINK("x")', "@page"] for row in rows]
+    header = ["image", "name", "main", "license", "author", "page"]
+    dataset = pipeline.build(write_list(tmp_path / "more.csv", credited, header), workspace).dataset
+    exported = [row for row in read_csv(dataset / "manifest.csv") if row["name"] == "Subject 01"]
+    assert {(row["license"], row["author"], row["page"]) for row in exported} == {
+        ("CC BY 4.0", '\'=HYPERLINK("x")', "'@page")
+    }
+
+
+@given(st.text() | st.sampled_from(["CON", "..", "../up", "李娜", "a" * 500, "nul.txt "]), st.text())
+def test_any_name_gets_a_sound_folder_of_its_own(name, key):
+    folder, file = face_file(key, name, "0" * 64).split("/")
+    assert FOLDER.fullmatch(folder)
+    assert FILE.fullmatch(file)
+    assert re.fullmatch(r"\w[\w-]{1,70}", folder, re.ASCII)
+    assert folder.lower() != face_file(key + "2", name, "0" * 64).split("/")[0].lower()

@@ -1,0 +1,91 @@
+import hashlib
+import io
+import tarfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from webface.curate.benchmarks import load_lfw, read_benchmark
+from webface.curate.overlap import nearest_names
+from webface.errors import WebfaceError
+
+
+def is_removed(name, listed):
+    return bool(nearest_names([name], ["Somebody Else", listed], 0.9))
+
+
+@pytest.mark.parametrize(
+    ("name", "listed"),
+    [
+        ("Penélope Cruz", "Penelope Cruz"),
+        ("ZHANG Ziyi", "Ziyi Zhang"),
+        ("Shaquille O\u2019Neal", "Shaquille ONeal"),
+        ("A. J. Cook", "AJ Cook"),
+        ("Zeta-Jones, Catherine", "Catherine Zeta Jones"),
+        ("Ryu Hyunjin", "Hyun-jin Ryu"),
+        ("Gerhard Schröder", "Gerhard Schroeder"),
+        ("Katherine Deneuve", "Catherine Deneuve"),
+    ],
+)
+def test_another_spelling_of_a_listed_name_is_removed(name, listed):
+    assert is_removed(name, listed)
+
+
+@pytest.mark.parametrize(
+    ("name", "listed"), [("Tom Hardy", "Tom Hanks"), ("Participant 107", "Participant 108"), ("...", "?")]
+)
+def test_another_name_stays(name, listed):
+    assert not is_removed(name, listed)
+
+
+@given(st.lists(st.from_regex(r"[a-zéøñ]{1,9}", fullmatch=True), min_size=1, max_size=5), st.randoms())
+def test_case_punctuation_and_word_order_never_hide_a_name(words, random):
+    respelt = random.choice([" ", ", ", "-", "_", ". "]).join(random.sample(words, len(words))).upper()
+    assert is_removed(respelt, " ".join(words))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Al Test\nBo Test\n",
+        "\ufeff# people\r\n\r\n Al  Test \r\nBo_Test",
+        "2\nAl_Test\t3\nBo_Test\t1\n",
+        "10\t300\nAl_Test\t1\tBo_Test\t2\n",
+        "0000045 Al_Test\n0000099 Bo_Test\n",
+        "Al Test, Bo Test",
+        '"Al Test",3\n"Bo Test",1\n',
+        "Name;Notes\nAl Test;left-handed\nBo Test;\n",
+    ],
+)
+def test_lists_of_names_are_read_as_benchmarks_publish_them(tmp_path, text):
+    (tmp_path / "names.txt").write_text(text)
+    assert read_benchmark(tmp_path / "names.txt").names == ("Al Test", "Bo Test")
+
+
+def test_a_name_keeps_its_comma_and_its_number(tmp_path):
+    (tmp_path / "names.txt").write_text("Test, Al\n50 Cent\nSubject 07\n1234\n")
+    assert read_benchmark(tmp_path / "names.txt").names == ("50 Cent", "Subject 07", "Test Al")
+
+
+def test_a_list_of_nobody_is_refused(tmp_path):
+    (tmp_path / "names.txt").write_text("\n")
+    for path in (tmp_path / "names.txt", tmp_path):
+        with pytest.raises(WebfaceError, match="names nobody"):
+            read_benchmark(path)
+
+
+def test_lfw_is_downloaded_once_and_only_kept_if_its_checksum_holds(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as archive:
+        for name in ("Al_Test", "Bo_Test"):
+            archive.addfile(tarfile.TarInfo(f"lfw/{name}/{name}_0001.jpg"))
+    server.routes["/lfw.tgz"] = data.getvalue()
+    url, sha256 = f"{server.url}/lfw.tgz", hashlib.sha256(data.getvalue()).hexdigest()
+
+    with pytest.raises(WebfaceError, match=r"(?s)checksum.*--exclude PATH.*--exclude none"):
+        load_lfw(url, "0" * 64)
+    assert [load_lfw(url, sha256).names for _ in range(2)] == [("Al Test", "Bo Test")] * 2
+    assert len(server.requests) == 2

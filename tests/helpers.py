@@ -1,0 +1,96 @@
+import csv
+import io
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from PIL import Image
+
+from webface.demo.album import subject_name
+
+WEBFACE = [sys.executable, "-m", "webface"]
+
+
+def webface(*arguments, cwd=None):
+    return subprocess.run([*WEBFACE, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+
+
+def list_rows(photos, folder="photos"):
+    return [
+        [f"{folder}/{photo.file}", subject_name(tag), "yes" if photo.main else ""]
+        for photo in photos
+        for tag in photo.tags
+    ]
+
+
+def write_list(path, rows, header=("image", "name", "main")):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def query(workspace, sql):
+    with closing(sqlite3.connect(workspace / "catalog.sqlite")) as db:
+        return db.execute(sql).fetchall()
+
+
+def tags(workspace):
+    """(image's file name, subject's name, main) of every tag."""
+    rows = query(
+        workspace,
+        "SELECT image, name, main FROM tags JOIN links ON links.id = link_id "
+        "JOIN subjects ON subjects.id = subject_id",
+    )
+    return {(image.split("/")[-1], name, bool(main)) for image, name, main in rows}
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def plain_jpeg(shade):
+    data = io.BytesIO()
+    Image.new("L", (60, 60), shade).save(data, "JPEG")
+    return data.getvalue()
+
+
+class Server(ThreadingHTTPServer):
+    """A loopback site. `routes` maps a path to a body, a (status, headers, body), or a function."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.routes, self.requests, self.agents = {}, [], set()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        self.server.agents.add(self.headers["User-Agent"])
+        route = self.server.routes.get(self.path, (404, {}, ""))
+        route = route() if callable(route) else route
+        status, headers, body = route if isinstance(route, tuple) else (200, {}, route)
+        if isinstance(body, str):
+            headers, body = {"Content-Type": "text/html; charset=utf-8"} | headers, body.encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

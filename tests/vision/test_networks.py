@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from benchmarks.stock import Stock
+from webface.demo.orl import load_portraits
+from webface.vision.boxes import LANDMARKS, overlap
+from webface.vision.detector import Detector
+from webface.vision.images import decode
+from webface.vision.pack import open_pack
+from webface.vision.recogniser import Recogniser
+
+
+@pytest.fixture(scope="module")
+def detector(pack):
+    return Detector(open_pack(pack).detector, "cpu")
+
+
+@pytest.fixture(scope="module")
+def portraits():
+    return [shots[0] for shots in load_portraits().values()]
+
+
+def test_we_find_stock_insightfaces_faces_and_make_its_templates(pack, site, detector):
+    stock, recogniser = Stock(pack), Recogniser(open_pack(pack).recogniser, "cpu")
+    pairs = [
+        (decode(photo), face) for photo in sorted(site.glob("photos/00*")) for face in stock.faces(photo)
+    ]
+    assert len(pairs) >= 10
+    for image, face in pairs:
+        assert overlap(face.bbox, detector.detect(image, 40)).max() > 0.6
+        assert recogniser.embed(image, face.kps[None])[0] @ face.normed_embedding >= 0.999
+
+
+def test_the_sample_pack_tells_people_apart(pack, detector):
+    recogniser, templates = Recogniser(open_pack(pack).recogniser, "cpu"), []
+    for shots in list(load_portraits().values())[:15]:
+        for image in (ImageOps.expand(shot, 30) for shot in shots[:2]):
+            templates.append(
+                recogniser.embed(image, detector.detect(image, 40)[:, LANDMARKS].reshape(-1, 5, 2))[0]
+            )
+    alike = np.array(templates) @ np.array(templates).T - np.eye(30)
+    assert (alike.argmax(axis=1) // 2 == np.arange(30) // 2).all()
+
+
+@pytest.mark.parametrize("scale", [0.7, 1, 4, 12])
+def test_a_face_that_fills_the_frame_is_found(detector, portraits, scale):
+    for portrait in portraits[:8]:
+        tight = ImageOps.scale(portrait.crop((6, 20, 86, 108)), scale)
+        [face] = detector.detect(tight, 40)
+        assert overlap(np.array([0, 0, *tight.size]), face[None])[0] > 0.4
+
+
+def test_each_face_of_a_huge_photo_is_found_once_wherever_the_tiles_are_cut(detector, portraits):
+    photo, places = Image.new("RGB", (5200, 1500), "grey"), []
+    for at, left in enumerate(range(2300, 3500, 110)):
+        photo.paste(portraits[at], (left, 40))
+        places.append((left + 46, 96))
+    photo.paste(ImageOps.scale(portraits[20], 11), (2400, 220))
+    places.append((2906, 900))
+    found = detector.detect(photo, 40)
+    assert len(found) == len(places)
+    assert all(sum(x1 < x < x2 and y1 < y < y2 for x1, y1, x2, y2 in found[:, :4]) == 1 for x, y in places)
+
+
+def test_faces_under_the_minimum_size_are_left_out(detector, portraits):
+    photo = Image.new("RGB", (400, 200), "grey")
+    photo.paste(portraits[0], (40, 40))
+    photo.paste(ImageOps.scale(portraits[1], 0.32), (250, 80))
+    assert [len(detector.detect(photo, size)) for size in (20, 40, 200)] == [2, 1, 0]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3, 900), (9000, 2)])
+def test_a_sliver_of_an_image_has_no_face(detector, size):
+    assert detector.detect(Image.new("RGB", size), 40).shape == (0, 15)
