@@ -114,6 +114,20 @@ def test_each_bad_link_gets_its_reason_and_a_second_crawl_asks_only_for_what_may
     assert not {"/good", "/gone", "/huge"} & set(server.requests)
 
 
+def test_a_page_that_is_down_on_a_later_crawl_costs_no_tag(server, tmp_path):
+    together = figure("/1.jpg", links("/al", "/bo"))
+    server.routes = {
+        "/": links("/al", "/bo"),
+        "/al": person("Al") + together,
+        "/bo": person("Bo", image="/1.jpg") + together,
+        "/1.jpg": plain_jpeg(0),
+    }
+    for _ in range(2):
+        pipeline.crawl(server.url, tmp_path)
+        assert tags(tmp_path) == {("1.jpg", "Al", False), ("1.jpg", "Bo", True)}
+        server.routes["/bo"] = (500, {}, "")
+
+
 def test_a_redirect_cannot_read_a_local_file(server, tmp_path):
     (tmp_path / "mine.jpg").write_bytes(plain_jpeg(0))
     server.routes = {

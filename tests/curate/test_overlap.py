@@ -54,6 +54,7 @@ def test_case_punctuation_and_word_order_never_hide_a_name(words, random):
         "10\t300\nAl_Test\t1\tBo_Test\t2\n",
         "0000045 Al_Test\n0000099 Bo_Test\n",
         "Al Test, Bo Test",
+        "Al;Test\nBo;Test",
         '"Al Test",3\n"Bo Test",1\n',
         "Name;Notes\nAl Test;left-handed\nBo Test;\n",
     ],
@@ -66,6 +67,11 @@ def test_lists_of_names_are_read_as_benchmarks_publish_them(tmp_path, text):
 def test_a_name_keeps_its_comma_and_its_number(tmp_path):
     (tmp_path / "names.txt").write_text("Test, Al\n50 Cent\nSubject 07\n1234\n")
     assert read_benchmark(tmp_path / "names.txt").names == ("50 Cent", "Subject 07", "Test Al")
+
+
+def test_a_name_is_found_among_other_columns(tmp_path):
+    (tmp_path / "names.csv").write_text("id,person,job\np1,Al Test,actor\n")
+    assert "Al Test" in read_benchmark(tmp_path / "names.csv").names
 
 
 def test_a_list_of_nobody_is_refused(tmp_path):

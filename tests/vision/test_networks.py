@@ -70,6 +70,6 @@ def test_faces_under_the_minimum_size_are_left_out(detector, portraits):
     assert [len(detector.detect(photo, size)) for size in (20, 40, 200)] == [2, 1, 0]
 
 
-@pytest.mark.parametrize("size", [(1, 1), (3, 900), (9000, 2)])
+@pytest.mark.parametrize("size", [(1, 1), (3, 900), (200_000, 2)])
 def test_a_sliver_of_an_image_has_no_face(detector, size):
     assert detector.detect(Image.new("RGB", size), 40).shape == (0, 15)

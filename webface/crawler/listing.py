@@ -65,18 +65,22 @@ def source_id(db: Connection, location: str) -> int:
     return int(db.scalars(select(s.sources.c.id).where(s.sources.c.location == location)).one())
 
 
-def record_listing(db: Connection, source: str, entries: Iterable[Entry]) -> int:
-    """Add a source's people and photos, and return its id. A photo's tags become those it now gives."""
+def record_listing(db: Connection, source: str, entries: Iterable[Entry], is_whole: bool = True) -> int:
+    """Add a source's people and photos, and return its id.
+
+    A listed photo's tags become those that the source now gives, but none is withdrawn unless all of the
+    source could be read.
+    """
     _listed.create(db)
     for batch in batched(entries, 5000):
         db.execute(insert(_listed), [vars(entry) for entry in batch])
-    for key, attributes in (("id", _ABOUT_PERSON), ("location", _ABOUT_PHOTO)):
+    for key, attributes in (("id", _ABOUT_PERSON), ("location", ("taken", "license", "author"))):
         _refuse_contradictions(db, source, key, attributes)
     this_source = source_id(db, source)
     _refuse_taken_ids(db, source, this_source)
     _record_subjects(db, this_source)
     _record_links(db, this_source)
-    _record_tags(db, this_source)
+    _record_tags(db, this_source, withdraw=is_whole)
     _listed.drop(db)
     return this_source
 
@@ -138,7 +142,7 @@ def _record_links(db: Connection, this_source: int) -> None:
     db.execute(add.on_conflict_do_update(["location", "source_id"], set_=latest, where=differs))
 
 
-def _record_tags(db: Connection, this_source: int) -> None:
+def _record_tags(db: Connection, this_source: int, withdraw: bool) -> None:
     its_link = (s.links.c.location == _listed.c.location) & (s.links.c.source_id == this_source)
     wanted = (
         select(s.links.c.id, s.subjects.c.id, func.max(_listed.c.main))
@@ -154,7 +158,8 @@ def _record_tags(db: Connection, this_source: int) -> None:
     changed_photos = list(batched(db.scalars(with_photo).all(), 5000))
     for photo_ids in changed_photos:  # for those who lose a tag
         outdate_photos(db, photo_ids)
-    db.execute(delete(s.tags).where(tuple_(*s.tags.c).in_(select(withdrawn))))
-    db.execute(insert(s.tags).from_select(["link_id", "subject_id", "main"], select(added)))
+    if withdraw:
+        db.execute(delete(s.tags).where(tuple_(*s.tags.c).in_(select(withdrawn))))
+    db.execute(insert(s.tags).prefix_with("OR IGNORE").from_select(list(s.tags.c), select(added)))
     for photo_ids in changed_photos:  # for those who gain one
         outdate_photos(db, photo_ids)

@@ -31,7 +31,7 @@ def _entry(row: Row, folder: Path, spellings: dict[str, str]) -> Entry:
         if column not in row.cells:
             raise ValueError(f"the {column} is empty")
     name, image = tidy_name(row.cells["name"]), row.cells["image"]
-    name = spellings.setdefault(name.casefold(), name)
+    name = spellings.setdefault(name.casefold().replace("\u2019", "'"), name)
     main = row.cells.get("main", "")
     if main.casefold() not in _YES | _NO | _NOTHING:
         raise ValueError(f"main is '{main}'. Write yes, or leave it empty")

@@ -62,7 +62,8 @@ def crawl_pages(workspace: Workspace, fetcher: Fetcher, start: str) -> int:
         db.execute(endless, {"reason": Reason.TOO_LARGE, "detail": f"past page {_LONGEST_GALLERY}"})
         problem = _why_nobody(db, source, start)
         if not problem:
-            record_listing(db, start, _entries(db, source))
+            missed = select(s.pages).where(ours, s.pages.c.reason.in_([Reason.UNREACHABLE, Reason.REFUSED]))
+            record_listing(db, start, _entries(db, source), is_whole=not db.scalar(missed))
         db.execute(delete(s.pages).where(ours, s.pages.c.reason.is_(None)))
     if problem:
         raise WebfaceError(problem)

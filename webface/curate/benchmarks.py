@@ -78,18 +78,14 @@ def _listed_names(path: Path) -> Iterator[str]:
 
 
 def _names_in_line(line: str) -> Iterator[str]:
-    """Benchmarks' lists put counts and ids beside their names, and their pair lists have two on a line."""
+    """Lists put counts, ids and notes beside a name. A wrong guess costs less than a missed name."""
     if line.lstrip().startswith("#"):
         return
-    for cell in re.split(r"[\t;|]", line):
-        parts = [
-            part
-            for part in re.split(r"\s*,\s*", cell.replace('"', "").strip())
-            if re.search(r"[^\W\d]", part)
-        ]
-        # "Agassi, Andre" is one person, and "Andre Agassi, Steffi Graf" two.
-        is_several = all(re.search(r"\w[ _]+\w", part) for part in parts)
-        for name in parts if is_several else [" ".join(parts)]:
-            name = re.sub(r"^\d{4,}\s+", "", name)
-            words = [word for word in name.split() if not word.isdigit()]
-            yield from words if all("_" in word for word in words) else [name]
+    cells = [cell.strip(' "') for cell in re.split(r"[\t;|,]", line) if re.search(r"[^\W\d]", cell)]
+    full_names = [cell for cell in cells if re.search(r"\w\W*[ _]\w", cell)]
+    if cells != full_names:  # "Agassi, Andre"
+        yield " ".join(cells)
+    for cell in full_names:
+        name = re.sub(r"^\d{4,}\s+", "", cell)  # "0000045 Bruce_Lee"
+        words = [word for word in name.split() if not word.isdigit()]
+        yield from words if all("_" in word for word in words) else [name]

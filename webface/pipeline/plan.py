@@ -85,7 +85,7 @@ class Plan:
 
     def source(self, given: str | Path) -> str | Path:
         """A site's address, or the absolute path of a list or folder."""
-        source = web_address(str(given)) if is_url(str(given)) else Path(given).expanduser().resolve()
+        source = web_address(str(given)) if is_url(str(given)) else _absolute(Path(given).expanduser())
         if source is None:
             raise WebfaceError(f"{given} is not a valid address.")
         if isinstance(source, Path):
@@ -126,3 +126,8 @@ class Plan:
                 return {}
             case Stage.CURATE:
                 return curate_inputs(self.settings, self.benchmarks)
+
+
+def _absolute(path: Path) -> Path:
+    # A list's paths start from where the user sees it, even if it is a link to somewhere else.
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name

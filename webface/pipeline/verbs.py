@@ -52,7 +52,7 @@ def build(
     say(f"Leaving out: {cleared or 'nobody'}.")
 
     with plan.hold() as held:
-        work = {"collect": _add(held, source) if source else finish_sources(held)}
+        work = {"collect": (_add(held, source) if source else 0) + finish_sources(held)}
         work["detect"] = detect_faces(held, plan.pack, device, embed=True)
         work["embed"] = embed_faces(held, plan.pack, device)
         work["seed"] = seed_subjects(held)

@@ -52,8 +52,23 @@ def arcface_crop(image: Image.Image, landmarks: Floats) -> Image.Image:
 
 def loose_crop(image: Image.Image, box: Floats) -> Image.Image:
     (scale, _, shift_x), (_, _, shift_y) = loose_transform(box)
-    left, top, side = -shift_x / scale, -shift_y / scale, LOOSE_SIZE / scale
-    x, y = np.floor([left, top])
-    patch = image.crop((x, y, x + np.ceil(side) + 1, y + np.ceil(side) + 1))
-    window = (left - x, top - y, left - x + side, top - y + side)
-    return patch.resize((LOOSE_SIZE, LOOSE_SIZE), Image.Resampling.BICUBIC, box=window)
+    corner = np.array([-shift_x, -shift_y]) / scale
+    return square_crop(image, corner, LOOSE_SIZE / scale, LOOSE_SIZE, Image.Resampling.BICUBIC)
+
+
+def square_crop(
+    image: Image.Image, corner: Floats, side: float, size: int, resample: Image.Resampling
+) -> Image.Image:
+    """The square with this top left corner (2,) and side, scaled to `size`, and black beyond the photo.
+
+    Only the part inside the photo is scaled, so a square far larger than it costs no more.
+    """
+    scale = size / side
+    start = np.ceil(-corner * scale).clip(0, size).astype(int)
+    end = np.floor((image.size - corner) * scale).clip(0, size).astype(int)
+    crop = Image.new("RGB", (size, size))
+    if (end > start).all():
+        window = (np.array([start, end]) / scale + corner).clip(0, image.size).ravel().tolist()
+        inside = image.resize((end - start).tolist(), resample, tuple(window), reducing_gap=2)
+        crop.paste(inside, tuple(start.tolist()))
+    return crop

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from webface.arrays import Floats
+from webface.vision.align import square_crop
 from webface.vision.boxes import POINTS, SCORE, longer_side, overlap, suppress_repeats
 from webface.vision.pack import Network
 from webface.vision.runtime import open_session
@@ -43,7 +44,8 @@ class Detector:
         """Search at `scale`, then at ever smaller ones for the faces that were too large."""
         found, level, smallest = [], image, 0
         while True:
-            level = _resized(level, image.width * scale, image.height * scale)
+            size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+            level = level.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
             stretch = np.tile(np.divide(image.size, level.size), 7)
             for rows in self._search_tiles(level):
                 clear = rows[longer_side(rows) >= smallest]
@@ -77,10 +79,10 @@ class Detector:
 
     def _look_closely(self, image: Image.Image, box: Floats) -> Floats:
         """Search a square of twice the box's size around it."""
-        side = math.ceil(2 * longer_side(box[None])[0])
-        left, top = np.round((box[0:2] + box[2:4] - side) / 2)
-        rows = self._run(_resized(image.crop((left, top, left + side, top + side)), _CLOSE_SIDE, _CLOSE_SIDE))
-        rows[:, POINTS] = rows[:, POINTS] * (side / _CLOSE_SIDE) + np.tile([left, top], 7)
+        side = 2 * float(longer_side(box[None])[0])
+        corner = (box[0:2] + box[2:4] - side) / 2
+        rows = self._run(square_crop(image, corner, side, _CLOSE_SIDE, Image.Resampling.BILINEAR))
+        rows[:, POINTS] = rows[:, POINTS] * (side / _CLOSE_SIDE) + np.tile(corner, 7)
         return rows
 
     def _run(self, image: Image.Image) -> Floats:
@@ -98,8 +100,3 @@ class Detector:
             points = (offsets + np.tile(np.column_stack([x, y]), 7)) * stride
             found.append(np.column_stack([points, scores[anchors]]))
         return np.concatenate(found)
-
-
-def _resized(image: Image.Image, width: float, height: float) -> Image.Image:
-    size = max(round(width), 1), max(round(height), 1)
-    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)

@@ -72,9 +72,7 @@ def write_crops(crops: list[tuple[Path, Floats, Path]]) -> int:
     """Write the loose crop of each (photo, box, target), and return their number."""
     for path, box, target in crops:
         target.parent.mkdir(exist_ok=True)
-        crop = loose_crop(_decode_again(path), box)
-        crop.info.clear()  # or the photo's own comment would be copied into the file
-        crop.save(target, "JPEG", quality=JPEG_QUALITY)
+        loose_crop(_decode_again(path), box).save(target, "JPEG", quality=JPEG_QUALITY)
     return len(crops)
 
 

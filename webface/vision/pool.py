@@ -8,6 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
+from itertools import chain, islice
 from typing import TypeVar
 
 import loky
@@ -32,11 +33,14 @@ def pool_size(workers: int, device: str = "cpu") -> int:
 
 def run_in_pool(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
     """Yield each job's result, in order, with only a few jobs in hand at a time."""
+    jobs = iter(jobs)
+    if not (first := list(islice(jobs, workers))):
+        return
     # Unlike multiprocessing's, loky's workers do not run the user's script again.
-    pool = loky.ProcessPoolExecutor(workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(len(first), initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
     in_hand: deque[Future[Result]] = deque()
     try:
-        for job in jobs:
+        for job in chain(first, jobs):
             in_hand.append(pool.submit(work, job))
             if len(in_hand) >= 2 * workers:
                 yield in_hand.popleft().result()
