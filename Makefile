@@ -55,4 +55,4 @@ lint: $(READY)
 	$(BIN)/mypy
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks "$${DATA:?give DATA=folder; see docs/benchmarks.md}" $${PACK:+--pack "$$PACK"} $(ARGS)
+	@$(BIN)/python -m benchmarks "$${DATA:?give DATA=folder; see docs/benchmarks.md}" $${PACK:+--pack "$$PACK"} $(ARGS)

@@ -72,3 +72,19 @@ def test_a_folder_per_person_gives_names_and_main_photos(tmp_path):
     }
     with pytest.raises(pipeline.WebfaceError, match="needs a folder per person"):
         pipeline.import_(tmp_path / "people" / "Bo", tmp_path / "work")
+
+
+def test_a_renamed_folder_takes_its_photos_to_the_new_name(work, tmp_path):
+    (tmp_path / "people" / "Al_Tset").mkdir(parents=True)
+    (tmp_path / "a.jpg").rename(tmp_path / "people" / "Al_Tset" / "a.jpg")
+    pipeline.import_(tmp_path / "people", work)
+    (tmp_path / "people" / "Al_Tset").rename(tmp_path / "people" / "Al_Test")
+    pipeline.import_(tmp_path / "people", work)
+    assert tags(work) == {("a.jpg", "Al Test", False)}
+
+
+def test_a_shorter_list_loses_no_photo_but_a_mended_path_leaves_no_trace(work, tmp_path, capsys):
+    for images in (["a.jpg", "typo.jpg"], ["b.jpg"]):
+        pipeline.import_(write_list(tmp_path / "list.csv", [[image, "Al", ""] for image in images]), work)
+    assert tags(work) == {("a.jpg", "Al", False), ("b.jpg", "Al", False)}
+    assert "no longer lists stay in the workspace: 1." in capsys.readouterr().err

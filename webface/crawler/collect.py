@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, exists, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from webface.batches import batched
@@ -35,7 +35,7 @@ class _Outcome:
 def reopen_links(db: Connection, source_id: int) -> None:
     """Mark for collection a source's files that have changed, and its downloads worth another try."""
     stale = []
-    for link in db.execute(select(s.links).where(s.links.c.source_id == source_id)):
+    for link in db.execute(select(s.links).where(s.links.c.source_id == source_id, s.links.c.listed)):
         if is_url(link.location):
             if link.reason and link.reason not in _FINAL:
                 stale.append(link)
@@ -61,7 +61,24 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
                 with workspace.catalog.begin() as db:
                     _record(db, batch)
                 bar.advance(len(batch))
+    with workspace.catalog.begin() as db:
+        _drop_superseded(db)
     return len(waiting)
+
+
+def _drop_superseded(db: Connection) -> None:
+    """Forget the links that their source no longer gives, if they had no photo or it has only moved.
+
+    Otherwise a folder renamed to mend a typo would leave its photos tagged with both names.
+    """
+    newer = s.links.alias()
+    moved = exists().where(
+        newer.c.photo_id == s.links.c.photo_id, newer.c.source_id == s.links.c.source_id, newer.c.listed
+    )
+    superseded = ~s.links.c.listed & (s.links.c.photo_id.is_(None) | moved)
+    if db.scalar(select(s.links.c.id).where(superseded)):
+        outdate_photos(db, select(s.links.c.photo_id).where(superseded).correlate(None))
+        db.execute(delete(s.links).where(superseded))
 
 
 def _outcomes(workspace: Workspace, fetcher: Fetcher, link_ids: list[int]) -> Iterator[_Outcome]:

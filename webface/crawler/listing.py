@@ -13,12 +13,14 @@ from sqlalchemy import (
     Table,
     Text,
     delete,
+    exists,
     func,
     literal,
     or_,
     select,
     tuple_,
     union,
+    update,
 )
 from sqlalchemy.dialects.sqlite import insert
 
@@ -81,6 +83,8 @@ def record_listing(db: Connection, source: str, entries: Iterable[Entry], is_who
     _record_subjects(db, this_source)
     _record_links(db, this_source)
     _record_tags(db, this_source, withdraw=is_whole)
+    if is_whole:
+        _mark_unlisted(db, this_source)
     _listed.drop(db)
     return this_source
 
@@ -140,6 +144,12 @@ def _record_links(db: Connection, this_source: int) -> None:
     differs = or_(*(s.links.c[name].is_distinct_from(add.excluded[name]) for name in details))
     latest = {name: add.excluded[name] for name in details}
     db.execute(add.on_conflict_do_update(["location", "source_id"], set_=latest, where=differs))
+
+
+def _mark_unlisted(db: Connection, this_source: int) -> None:
+    is_listed = exists().where(_listed.c.location == s.links.c.location)
+    changed = update(s.links).where(s.links.c.source_id == this_source, s.links.c.listed != is_listed)
+    db.execute(changed.values(listed=is_listed))
 
 
 def _record_tags(db: Connection, this_source: int, withdraw: bool) -> None:

@@ -107,6 +107,7 @@ links = Table(
     Column("license", Text),
     Column("author", Text),
     Column("page", Text),
+    Column("listed", Boolean, nullable=False, default=True),  # when its source was last read
     Column("photo_id", Integer, ForeignKey("photos.id"), index=True),
     Column("stamp", Text),  # a local file's size and time of change, when it was read
     Column("collected", Text),

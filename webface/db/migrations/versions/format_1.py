@@ -80,6 +80,7 @@ def upgrade() -> None:
         sa.Column("license", sa.Text()),
         sa.Column("author", sa.Text()),
         sa.Column("page", sa.Text()),
+        sa.Column("listed", sa.Boolean(), nullable=False),
         sa.Column("photo_id", sa.Integer()),
         sa.Column("stamp", sa.Text()),
         sa.Column("collected", sa.Text()),
