@@ -32,11 +32,13 @@ _MANIFEST_COLUMNS = [
 ]
 
 _IS_IN = s.face_outcomes.c.reason.is_(None)
+# The "+ 0" makes SQLite start from the photo, and not search all the subject's tags for every face.
+_TAGS_THE_SUBJECT = s.tags.c.subject_id + 0 == s.assignments.c.subject_id
 # One photo can be listed in several places. A row cites one that tags its subject, with a licence if any has.
 _CITED_LINK = (
     select(s.links.c.id)
     .select_from(s.tagged_links)
-    .where(s.links.c.photo_id == s.faces.c.photo_id, s.tags.c.subject_id == s.assignments.c.subject_id)
+    .where(s.links.c.photo_id == s.faces.c.photo_id, _TAGS_THE_SUBJECT)
     .order_by(s.links.c.license.is_(None), s.links.c.image, s.links.c.location)
     .limit(1)
     .correlate(s.faces, s.assignments)

@@ -15,7 +15,7 @@ def choose_device(asked: str) -> str:
     if asked == "cuda" and not has_cuda:
         raise WebfaceError(
             "A GPU was asked for, but this ONNX Runtime has no CUDA support. "
-            "Run `make install GPU=1`, or use --device cpu."
+            "Run `make install GPU=1`, or run `webface init --device cpu`."
         )
     return "cuda" if has_cuda and asked != "cpu" else "cpu"
 
@@ -39,6 +39,6 @@ def open_session(path: Path, device: str) -> onnxruntime.InferenceSession:
     if device == "cuda" and _CUDA not in session.get_providers():
         raise WebfaceError(
             "A GPU was asked for, but ONNX Runtime could not start on it. "
-            "Check the driver, CUDA and cuDNN, or use --device cpu."
+            "Check the driver, CUDA and cuDNN, or run `webface init --device cpu`."
         )
     return session
