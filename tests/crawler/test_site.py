@@ -161,6 +161,7 @@ def test_a_crawl_that_finds_nobody_says_why(server, tmp_path, routes, message, r
     with pytest.raises(pipeline.WebfaceError, match=message):
         pipeline.crawl(server.url, tmp_path)
     assert set(server.requests) == requested
+    assert pipeline.status(tmp_path).dropped_pages == {}
 
 
 def test_an_interrupted_crawl_goes_on_without_reading_pages_again(server, tmp_path):

@@ -50,7 +50,7 @@ def _webface(
 
 @app.command()
 def demo(workspace: o.Workspace = o.WORK) -> None:
-    """Run the whole pipeline offline, on a sample site served from this machine."""
+    """Run the whole pipeline offline, on a sample site."""
     from webface.demo.run import run_demo
 
     built, score = run_demo(workspace)

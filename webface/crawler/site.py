@@ -64,7 +64,8 @@ def crawl_pages(workspace: Workspace, fetcher: Fetcher, start: str) -> int:
         if not problem:
             missed = select(s.pages).where(ours, s.pages.c.reason.in_([Reason.UNREACHABLE, Reason.REFUSED]))
             record_listing(db, start, _entries(db, source), is_whole=not db.scalar(missed))
-        db.execute(delete(s.pages).where(ours, s.pages.c.reason.is_(None)))
+        # A mistyped address gets its message, and should not haunt `status` afterwards.
+        db.execute(delete(s.pages).where(ours if problem else ours & s.pages.c.reason.is_(None)))
     if problem:
         raise WebfaceError(problem)
     return source
@@ -112,7 +113,7 @@ def _why_nobody(db: Connection, source: int, start: str) -> str | None:
         dropped := db.execute(pages.where(s.pages.c.reason.is_not(None)).order_by(s.pages.c.url)).first()
     ):
         return f"{start} links to no page on its own host. Start from a page that lists the people."
-    cause = Reason(dropped.reason).meaning if not dropped.detail else dropped.detail
+    cause = (dropped.detail or Reason(dropped.reason).meaning).rstrip(".")
     if dropped.role == Role.START:
         return f"{start} could not be read: {cause}."
     return f"{start} leads to no person page. For one, {dropped.url}: {cause}."
