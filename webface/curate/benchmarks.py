@@ -13,6 +13,7 @@ from webface.downloads import DownloadError, unpacked
 from webface.errors import WebfaceError
 from webface.files import read_text, visible
 from webface.tables import MissingColumnError, read_table
+from webface.text import tidy_name
 
 # The copy of lfw.tgz that scikit-learn uses.
 LFW_URL = "https://ndownloader.figshare.com/files/5976018"
@@ -54,7 +55,7 @@ def read_benchmark(path: Path) -> Benchmark:
     if not path.exists():
         raise WebfaceError(f"There is no {path} to exclude. Give lfw, none, a list of names or a folder.")
     found = _folder_names(path) if path.is_dir() else _listed_names(path)
-    names = sorted({" ".join(name.replace("_", " ").split()) for name in found} - {""})
+    names = sorted({tidy_name(name.replace("_", " ")) for name in found} - {""})
     if not names:
         raise WebfaceError(
             f"{path} names nobody to exclude. It needs a name per line, or a folder per person."
