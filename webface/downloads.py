@@ -1,4 +1,4 @@
-"""Archives that are downloaded once and kept unpacked: model packs and LFW."""
+"""Files that are downloaded once and kept: model packs, LFW and its pairs."""
 
 import tarfile
 import tempfile
@@ -11,28 +11,47 @@ from webface.progress import say
 
 
 class DownloadError(WebfaceError):
-    """Raised by `unpacked`. Its callers add what the user can do instead."""
+    """Raised by `downloaded` and `unpacked`. Their callers add what the user can do instead."""
+
+
+def downloaded(url: str, sha256: str | None, path: Path) -> Path:
+    """Return `path`, first fetching it from `url` if it is not there."""
+    if not path.exists():
+        say(f"Downloading {url} to {path}")
+        _fetch(url, sha256, path)
+    return path
 
 
 def unpacked(url: str, sha256: str | None, folder: Path) -> Path:
     """Return `folder`, first filling it from the zip or tar archive at `url` if it is not there."""
     if folder.is_dir():
         return folder
-    import pooch
-
     say(f"Downloading {url} to {folder}")
-    pooch.get_logger().setLevel("ERROR")
     try:
         with new_folder(folder) as filling, tempfile.TemporaryDirectory(dir=filling.parent) as scratch:
-            archive = pooch.retrieve(url, known_hash=sha256, fname="archive", path=scratch)
+            _fetch(url, sha256, archive := Path(scratch, "archive"))
             if zipfile.is_zipfile(archive):
                 with zipfile.ZipFile(archive) as members:
                     members.extractall(filling)
             else:
                 with tarfile.open(archive) as entries:
                     entries.extractall(filling, filter="data")
+    except (OSError, tarfile.TarError, zipfile.BadZipFile) as error:
+        raise _failure(url, error) from error
+    return folder
+
+
+def _fetch(url: str, sha256: str | None, path: Path) -> None:
+    import pooch
+
+    pooch.get_logger().setLevel("ERROR")
+    try:
+        pooch.retrieve(url, known_hash=sha256, fname=path.name, path=path.parent)
     except ValueError as error:
         raise DownloadError(f"the file at {url} does not match its checksum") from error
-    except (OSError, tarfile.TarError, zipfile.BadZipFile) as error:
-        raise DownloadError(f"{url} could not be downloaded ({type(error).__name__})") from error
-    return folder
+    except OSError as error:
+        raise _failure(url, error) from error
+
+
+def _failure(url: str, error: Exception) -> DownloadError:
+    return DownloadError(f"{url} could not be downloaded ({type(error).__name__})")

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from webface.curate.benchmarks import load_lfw, read_benchmark
-from webface.curate.overlap import nearest_names
 from webface.errors import WebfaceError
+from webface.names import nearest_names
 
 
 def is_removed(name, listed):

@@ -7,7 +7,7 @@ from webface.reasons import Reason
 from webface.text import printable
 
 if TYPE_CHECKING:
-    from webface.pipeline import Built, Funnel
+    from webface.pipeline import Built, Evaluation, Funnel, Run
 
 
 def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
@@ -31,6 +31,27 @@ def show_dataset(built: "Built") -> None:
     size = f"{built.funnel.faces.kept:,} faces of {built.funnel.subjects.kept:,} people"
     unchanged = "" if built.work["export"] else " (unchanged)"
     print(printable(f"Dataset: {size} in {built.dataset}{unchanged}"))
+
+
+def show_run(run: "Run") -> None:
+    best, untrained = run.best, run.history[0]
+    print(
+        printable(f"Run: {run.plan.model}, as of epoch {best.number} of {run.plan.epochs}, in {run.folder}")
+    )
+    print(
+        f"Verification of {run.held_out_people} held-out people: {best.held_out:.1f}% "
+        f"({untrained.held_out:.1f}% untrained)."
+    )
+    if trouble := run.trouble():
+        print(trouble)
+
+
+def show_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
+    from webface.model.evaluation.tables import as_markdown
+    from webface.progress import say
+
+    print(json.dumps(evaluation.as_json(), indent=2) if as_json else printable(as_markdown(evaluation)))
+    say(f"The tables, the JSON and the ROC plots are in {evaluation.folder}")
 
 
 def show_work(count: int, what: str) -> None:

@@ -1,13 +1,14 @@
 """The `webface` command."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
 from webface import __version__
 from webface.cli import options as o
-from webface.cli.display import show_dataset, show_funnel, show_work
+from webface.cli.display import show_dataset, show_evaluation, show_funnel, show_run, show_work
 from webface.errors import WebfaceError
 from webface.text import printable
 
@@ -20,13 +21,13 @@ def main() -> None:
     """The one place where errors become messages."""
     try:
         app(prog_name="webface")
+    except (WebfaceError, OSError) as error:
+        sys.exit(printable(f"Error: {error}"))
     except Exception as error:
-        from sqlalchemy.exc import DatabaseError
-
-        if not isinstance(error, WebfaceError | OSError | DatabaseError):
-            raise
-        cause = f"The catalog cannot be used: {error.orig}." if isinstance(error, DatabaseError) else error
-        sys.exit(printable(f"Error: {cause}"))
+        # Looked up, not imported: a machine that only trains may have no SQLAlchemy.
+        if (errors := sys.modules.get("sqlalchemy.exc")) and isinstance(error, errors.DatabaseError):
+            sys.exit(printable(f"Error: The catalog cannot be used: {error.orig}."))
+        raise
     except SystemExit as exit:
         if exit.code == 130:
             print("Stopped. Finished work is kept: run the same command to go on.", file=sys.stderr)
@@ -50,14 +51,16 @@ def _webface(
 
 @app.command()
 def demo(workspace: o.Workspace = o.WORK) -> None:
-    """Run the whole pipeline offline, on a sample site."""
-    from webface.demo.run import run_demo
+    """Run the whole pipeline offline, on a sample site, and train on the result."""
+    from webface.demo.run import run_demo, train_demo
 
     built, score = run_demo(workspace)
     show_funnel(built.funnel)
     print(f"Precision {score.precision:.1%}: {score.right} of {score.exported} faces have the right name.")
     print(f"Recall {score.recall:.1%}: {score.found} of {score.findable} rightly tagged portraits are in.")
     show_dataset(built)
+    if run := train_demo(workspace, built):
+        show_run(run)
 
 
 @app.command()
@@ -83,7 +86,7 @@ def build(
     """
     from webface import pipeline
 
-    built = pipeline.build(source, workspace, out=out, **o.given_settings(context))
+    built = pipeline.build(source, workspace, out=out, **o.given(context))
     show_funnel(built.funnel)
     show_dataset(built)
 
@@ -112,7 +115,7 @@ def init(
     """Make a workspace, or change its settings."""
     from webface import pipeline
 
-    print(f"The settings are in {pipeline.init(workspace, **o.given_settings(context)) / 'webface.toml'}")
+    print(f"The settings are in {pipeline.init(workspace, **o.given(context)) / 'webface.toml'}")
 
 
 @app.command()
@@ -188,3 +191,88 @@ def export(workspace: o.Workspace = o.WORK, out: o.Out = None, export_format: o.
     from webface import pipeline
 
     show_dataset(pipeline.export(workspace, out=out))
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    dataset: Annotated[Path, typer.Argument(metavar="EXPORT", help="The folder that `build` exported.")],
+    workspace: o.Workspace = o.WORK,
+    out: Annotated[Path | None, o.option("The run's folder, if not in the workspace's runs/.", "RUN")] = None,
+    model: Annotated[
+        Literal["yi2014", "lu2017", "ni2020", "lenet5", "arcface"] | None, o.option("Default: yi2014.")
+    ] = None,
+    loss: Annotated[
+        str | None,
+        o.option("softmax or a-softmax for ni2020 and lenet5; arcface or cosface for arcface.", "L"),
+    ] = None,
+    depth: Annotated[int | None, o.option("Of arcface's iResNet.", "18|50")] = None,
+    recipe: Annotated[
+        Literal["quick", "paper"] | None, o.option("Default: quick. The paper's needs a large dataset.")
+    ] = None,
+    epochs: Annotated[
+        int | None, o.option("Default: the recipe's. 0 saves the untrained network.", "N")
+    ] = None,
+    batch_size: Annotated[
+        int | None, o.option("Faces a step, over all ranks. Default: the recipe's.", "N")
+    ] = None,
+    seed: Annotated[int | None, o.option("Default: 0.", "N")] = None,
+    device: o.Device = None,
+) -> None:
+    """Train a reference network on an export. The same command goes on with a run that was stopped."""
+    from webface.model.api import (
+        train,
+    )  # not by way of the pipeline, which a GPU node need not be able to load
+
+    given = o.given(context, ("model", "loss", "depth", "recipe", "epochs", "batch_size", "seed", "device"))
+    if run := train(dataset, workspace, out=out, **given):
+        show_run(run)
+
+
+@app.command()
+def evaluate(
+    networks: Annotated[
+        list[str], typer.Argument(metavar="RUN_OR_PACK...", help="Several are compared with the first.")
+    ],
+    workspace: o.Workspace = o.WORK,
+    lfw: Annotated[Path | None, o.option("LFW's folder. Default: download it.", "DIR")] = None,
+    pairs: Annotated[Path | None, o.option("LFW's pairs.txt. Default: download it.", "FILE")] = None,
+    blufr: Annotated[Path | None, o.option("Also run BLUFR, from blufr_lfw_config.mat.", "FILE")] = None,
+    ytf: Annotated[
+        Path | None, o.option("YouTube Faces: holds frame_images_DB and splits.txt.", "DIR")
+    ] = None,
+    ytf_splits: Annotated[Path | None, o.option("Its splits.txt, if that is elsewhere.", "FILE")] = None,
+    bins: Annotated[
+        list[Path] | None,
+        typer.Option("--bin", metavar="FILE", help="A set in InsightFace's format. It can be repeated."),
+    ] = None,
+    mirror: Annotated[
+        bool, typer.Option("--mirror", help="Also score with mirror images averaged in.")
+    ] = False,
+    pack: Annotated[
+        str | None, o.option("The pack that found a run's training faces, if it has moved.", "P")
+    ] = None,
+    device: o.Device = None,
+    out: Annotated[
+        Path | None, o.option("For the results, if not the workspace's evaluations/.", "DIR")
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Score runs or packs on LFW and other benchmarks, beside the papers' figures."""
+    from webface import pipeline
+
+    evaluation = pipeline.evaluate(
+        networks,
+        workspace,
+        lfw=lfw,
+        pairs=pairs,
+        blufr=blufr,
+        ytf=ytf,
+        ytf_splits=ytf_splits,
+        bins=bins or (),
+        mirror=mirror,
+        pack=pack,
+        device=device,
+        out=out,
+    )
+    show_evaluation(evaluation, as_json)

@@ -8,7 +8,7 @@ from typer import Context, Option
 WORK = Path("work")
 
 
-def _setting(help: str, metavar: str | None = None) -> Any:
+def option(help: str, metavar: str | None = None) -> Any:
     return Option(help=help, metavar=metavar, show_default=False)
 
 
@@ -19,20 +19,20 @@ Out = Annotated[
 Format = Annotated[Literal["folders"], Option("--format", help="A folder of crops per subject.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
-Pack = Annotated[str | None, _setting("A folder of ONNX files, or a name. Default: buffalo_l.", "P")]
-MinImages = Annotated[int | None, _setting("Drop subjects with fewer images. Default: 15.", "N")]
-MinFace = Annotated[int | None, _setting("The smallest face wanted, in pixels. Default: 40.", "PX")]
+Pack = Annotated[str | None, option("A folder of ONNX files, or a name. Default: buffalo_l.", "P")]
+MinImages = Annotated[int | None, option("Drop subjects with fewer images. Default: 15.", "N")]
+MinFace = Annotated[int | None, option("The smallest face wanted, in pixels. Default: 40.", "PX")]
 Exclude = Annotated[
     list[str] | None,
-    _setting("People to leave out: a list of names, or a folder per person. Default: lfw.", "PATH|lfw|none"),
+    option("People to leave out: a list of names, or a folder per person. Default: lfw.", "PATH|lfw|none"),
 ]
-Method = Annotated[Literal["consensus", "paper"] | None, _setting("How to label. Default: consensus.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"] | None, _setting("Where the networks run. Default: auto.")]
-Executor = Annotated[Literal["local"] | None, _setting("What runs the networks: a pool of local processes.")]
-Contact = Annotated[str | None, _setting("Your e-mail address or page, for the User-Agent.", "TEXT")]
+Method = Annotated[Literal["consensus", "paper"] | None, option("How to label. Default: consensus.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"] | None, option("Where the networks run. Default: auto.")]
+Executor = Annotated[Literal["local"] | None, option("What runs the networks: a pool of local processes.")]
+Contact = Annotated[str | None, option("Your e-mail address or page, for the User-Agent.", "TEXT")]
 
 _SETTINGS = ("pack", "min_images", "min_face", "exclude", "method", "device", "executor", "contact")
 
 
-def given_settings(context: Context) -> Any:
-    return {name: context.params[name] for name in _SETTINGS if context.params[name] not in (None, (), [])}
+def given(context: Context, names: tuple[str, ...] = _SETTINGS) -> Any:
+    return {name: context.params[name] for name in names if context.params[name] not in (None, (), [])}

@@ -1,23 +1,17 @@
 """The people of the benchmarks that a dataset must not hold."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
+from webface import lfw
 from webface.db.workspace import from_setting
-from webface.downloads import DownloadError, unpacked
+from webface.downloads import DownloadError
 from webface.errors import WebfaceError
 from webface.files import read_text, visible
+from webface.names import listed_names, names_sha256
 from webface.tables import MissingColumnError, read_table
-from webface.text import tidy_name
-
-# The copy of lfw.tgz that scikit-learn uses.
-LFW_URL = "https://ndownloader.figshare.com/files/5976018"
-LFW_SHA256 = "055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0"
 
 
 @dataclass(frozen=True)
@@ -26,8 +20,7 @@ class Benchmark:
     names: tuple[str, ...]  # in order
 
     def summary(self) -> dict[str, object]:
-        sha256 = hashlib.sha256("\n".join(self.names).encode()).hexdigest()
-        return {"name": self.title, "people": len(self.names), "sha256": sha256}
+        return {"name": self.title, "people": len(self.names), "sha256": names_sha256(self.names)}
 
 
 def load_benchmarks(root: Path, exclude: tuple[str, ...]) -> list[Benchmark]:
@@ -39,9 +32,9 @@ def load_benchmarks(root: Path, exclude: tuple[str, ...]) -> list[Benchmark]:
     ]
 
 
-def load_lfw(url: str = LFW_URL, sha256: str = LFW_SHA256) -> Benchmark:
+def load_lfw() -> Benchmark:
     try:
-        folder = unpacked(url, sha256, platformdirs.user_cache_path("webface") / "lfw")
+        folder = lfw.download_images()
     except DownloadError as error:
         raise WebfaceError(
             f"LFW is needed, to leave its people out of the dataset, but {error}. There are two ways on:\n"
@@ -54,13 +47,12 @@ def load_lfw(url: str = LFW_URL, sha256: str = LFW_SHA256) -> Benchmark:
 def read_benchmark(path: Path) -> Benchmark:
     if not path.exists():
         raise WebfaceError(f"There is no {path} to exclude. Give lfw, none, a list of names or a folder.")
-    found = _folder_names(path) if path.is_dir() else _listed_names(path)
-    names = sorted({tidy_name(name.replace("_", " ")) for name in found} - {""})
+    names = listed_names(_folder_names(path) if path.is_dir() else _file_names(path))
     if not names:
         raise WebfaceError(
             f"{path} names nobody to exclude. It needs a name per line, or a folder per person."
         )
-    return Benchmark(path.name, tuple(names))
+    return Benchmark(path.name, names)
 
 
 def _folder_names(folder: Path) -> list[str]:
@@ -70,7 +62,7 @@ def _folder_names(folder: Path) -> list[str]:
     return inner or [person.name for person in people]
 
 
-def _listed_names(path: Path) -> Iterator[str]:
+def _file_names(path: Path) -> Iterator[str]:
     try:
         yield from (row.cells.get("name", "") for row in read_table(path, required=["name"]))
     except MissingColumnError:

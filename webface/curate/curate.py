@@ -3,10 +3,10 @@
 from sqlalchemy import func, insert, select
 
 from webface.curate.benchmarks import Benchmark
-from webface.curate.overlap import nearest_names
 from webface.db import schema as s
 from webface.db.staleness import Inputs, Stage, begin_stage, recorded_inputs
 from webface.db.workspace import Workspace
+from webface.names import nearest_names
 from webface.reasons import Reason
 from webface.settings import Settings
 

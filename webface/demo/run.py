@@ -12,6 +12,7 @@ from webface.demo.score import Score, score_export
 from webface.demo.site import serve, write_site
 from webface.errors import WebfaceError
 from webface.files import write_whole
+from webface.model.api import can_train
 from webface.progress import say
 
 _MIN_IMAGES = 5
@@ -43,3 +44,11 @@ def run_demo(root: Path) -> tuple[pipeline.Built, Score]:
         say(f"Serving {len(album.photos)} photos at {address} (ORL faces, AT&T Laboratories Cambridge).")
         built = pipeline.build(address, root, pack=pack, min_images=_MIN_IMAGES, exclude=stand_ins)
     return built, score_export(album, built.dataset, _MIN_IMAGES, _STAND_INS)
+
+
+def train_demo(root: Path, built: pipeline.Built) -> pipeline.Run | None:
+    """Train the smallest of the reference networks, which takes seconds."""
+    if not can_train():
+        say('The demo stops here. To see it train, install the train extra too: pip install ".[demo,train]"')
+        return None
+    return pipeline.train(built.dataset, root, model="ni2020")

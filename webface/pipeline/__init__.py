@@ -1,6 +1,10 @@
 """The Python API: the command line's verbs, as functions."""
 
 from webface.errors import EmptyDatasetError, WebfaceError
+from webface.model.api import train
+from webface.model.evaluation.results import Evaluation
+from webface.model.runs import Run
+from webface.pipeline.evaluation import evaluate
 from webface.pipeline.funnel import Funnel, Step
 from webface.pipeline.verbs import (
     Built,
@@ -20,7 +24,9 @@ from webface.pipeline.verbs import (
 __all__ = [
     "Built",
     "EmptyDatasetError",
+    "Evaluation",
     "Funnel",
+    "Run",
     "Step",
     "WebfaceError",
     "assign",
@@ -29,9 +35,11 @@ __all__ = [
     "curate",
     "detect",
     "embed",
+    "evaluate",
     "export",
     "import_",
     "init",
     "seed",
     "status",
+    "train",
 ]

@@ -16,10 +16,10 @@ LOOSE_SIZE = 250
 LOOSE_MARGIN = 2.2
 
 
-def arcface_transform(landmarks: Floats) -> Floats:
-    """The least-squares similarity from five landmarks (5, 2) to ArcFace's."""
+def similarity(points: Floats, targets: Floats) -> Floats:
+    """The least-squares similarity from points (n, 2) to their targets (n, 2)."""
     # As complex numbers, a similarity is z -> a·z + b.
-    source, target = landmarks @ np.array([1, 1j]), ARCFACE_LANDMARKS @ np.array([1, 1j])
+    source, target = points @ np.array([1, 1j]), targets @ np.array([1, 1j])
     spread = source - source.mean()
     a = np.vdot(spread, target) / np.vdot(spread, spread)
     b = target.mean() - a * source.mean()
@@ -39,14 +39,18 @@ def move_points(points: Floats, transform: Floats) -> Floats:
 
 
 def arcface_crop(image: Image.Image, landmarks: Floats) -> Image.Image:
+    return warp(image, similarity(landmarks, ARCFACE_LANDMARKS), (ARCFACE_SIZE, ARCFACE_SIZE))
+
+
+def warp(image: Image.Image, transform: Floats, size: tuple[int, int]) -> Image.Image:
     """Sample as InsightFace does, which the recognisers were trained on: bilinear, black beyond the photo."""
-    back = np.linalg.inv(np.vstack([arcface_transform(landmarks), [0, 0, 1]]))[:2]
-    corners = move_points(np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * ARCFACE_SIZE, back)
+    back = np.linalg.inv(np.vstack([transform, [0, 0, 1]]))[:2]
+    corners = move_points(np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * size, back)
     low, high = np.floor(corners.min(axis=0)) - 2, np.ceil(corners.max(axis=0)) + 2
     # Pillow puts a pixel's centre at +0.5, and blends with black only where the patch itself holds it.
     back[:, 2] += 0.5 - back[:, :2].sum(axis=1) / 2 - low
     return image.crop((*low, *high)).transform(
-        (ARCFACE_SIZE, ARCFACE_SIZE), Image.Transform.AFFINE, back.ravel().tolist(), Image.Resampling.BILINEAR
+        size, Image.Transform.AFFINE, back.ravel().tolist(), Image.Resampling.BILINEAR
     )
 
 

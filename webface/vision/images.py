@@ -1,5 +1,6 @@
 """Decode a photo to upright RGB."""
 
+import io
 from pathlib import Path
 
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -28,9 +29,9 @@ class ImageTooLargeError(BrokenImageError):
     reason = Reason.TOO_LARGE
 
 
-def decode(path: Path) -> Image.Image:
+def decode(source: Path | bytes) -> Image.Image:
     """Read the image, known by its content, and turn it as its EXIF orientation says."""
-    with path.open("rb") as file:
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
         try:
             image: Image.Image = Image.open(file, formats=_FORMATS)
             if image.width * image.height > MAX_PIXELS:

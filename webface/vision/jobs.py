@@ -20,7 +20,7 @@ from webface.vision.recogniser import Recogniser
 JPEG_QUALITY = 95
 
 # A worker loads each network once.
-_detector, _recogniser = cache(Detector), cache(Recogniser)
+loaded_detector, loaded_recogniser = cache(Detector), cache(Recogniser)
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ def find_faces(
         except BrokenImageError as error:
             results.append(Findings(photo_id, reason=error.reason, detail=str(error)))
             continue
-        found = _detector(pack.detector, device).detect(image, min_face)
+        found = loaded_detector(pack.detector, device).detect(image, min_face)
         templates = None
         if embed and len(found):
-            templates = _recogniser(pack.recogniser, device).embed(
+            templates = loaded_recogniser(pack.recogniser, device).embed(
                 image, found[:, LANDMARKS].reshape(-1, 5, 2)
             )
         results.append(
@@ -60,7 +60,7 @@ def embed_faces(
     pack: Pack, device: str, photos: list[tuple[Path, list[int], Floats]]
 ) -> list[tuple[int, Floats]]:
     """From (file, face ids, landmarks (n, 5, 2)) to (face id, template)."""
-    recogniser = _recogniser(pack.recogniser, device)
+    recogniser = loaded_recogniser(pack.recogniser, device)
     return [
         pair
         for path, face_ids, landmarks in photos

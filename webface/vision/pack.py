@@ -8,7 +8,7 @@ from webface.downloads import DownloadError, unpacked
 from webface.errors import WebfaceError
 
 _MODEL_ZOO = "https://github.com/deepinsight/insightface/releases/download/model-zoo"
-_ZOO_PACKS = ("antelopev2", "buffalo_l", "buffalo_m", "buffalo_s", "buffalo_sc")
+ZOO_PACKS = ("antelopev2", "buffalo_l", "buffalo_m", "buffalo_s", "buffalo_sc")
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def open_pack(pack: str | Path, zoo: str = _MODEL_ZOO) -> Pack:
 def _download(name: str, zoo: str) -> Path:
     # InsightFace's own folder, so that neither of us downloads what the other has.
     folder = Path.home() / ".insightface" / "models" / name
-    if name not in _ZOO_PACKS and not folder.is_dir():
-        raise WebfaceError(f"The pack '{name}' is neither a folder nor one of {', '.join(_ZOO_PACKS)}.")
+    if name not in ZOO_PACKS and not folder.is_dir():
+        raise WebfaceError(f"The pack '{name}' is neither a folder nor one of {', '.join(ZOO_PACKS)}.")
     try:
         return unpacked(f"{zoo}/{name}.zip", None, folder)
     except DownloadError as error:

@@ -1,7 +1,8 @@
 """Find the subjects whose names are in a benchmark, by edit distance."""
 
+import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from anyascii import anyascii
@@ -9,8 +10,19 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from webface.batches import batched
+from webface.text import tidy_name
 
 _BATCH = 500  # names, so that the table of distances stays small
+
+
+def listed_names(names: Iterable[str]) -> tuple[str, ...]:
+    """A benchmark's names, tidied and in order. Underscores read as spaces."""
+    return tuple(sorted({tidy_name(name.replace("_", " ")) for name in names} - {""}))
+
+
+def names_sha256(names: Iterable[str]) -> str:
+    """What an export records of a benchmark that it was cleared of."""
+    return hashlib.sha256("\n".join(listed_names(names)).encode()).hexdigest()
 
 
 def name_words(name: str) -> list[str]:

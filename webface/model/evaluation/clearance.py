@@ -1,0 +1,34 @@
+"""Whether a training set was cleared of a benchmark's people."""
+
+from dataclasses import dataclass
+
+from webface import lfw
+from webface.model.protocols.benchmark import Benchmark
+from webface.model.runs import DATASET, PEOPLE, Run
+from webface.names import listed_names, names_sha256, nearest_names
+
+
+@dataclass(frozen=True)
+class Clearance:
+    cleared: bool | None  # None: it cannot be known
+    shared_people: int | None = None  # by name
+
+    def __str__(self) -> str:
+        if self.shared_people:
+            return f"no: {self.shared_people:,} shared"
+        return {True: "yes", False: "no", None: "unknown"}[self.cleared]
+
+
+def clearance(run: Run | None, benchmark: Benchmark) -> Clearance:
+    """Yes only if the export left out a list that is this benchmark's, and none of their names is left."""
+    if run is None:
+        return Clearance(None)
+    dataset = run.read(DATASET)
+    left_out = {listed["sha256"] for listed in dataset["benchmarks_cleared"]}
+    its_lists = {names_sha256(benchmark.names), names_sha256(benchmark.neighbours)}
+    was_left_out = bool(left_out & (its_lists | {lfw.PEOPLE_SHA256} if benchmark.drawn_from_lfw else set()))
+    if not benchmark.names:  # one of the export's lists may have named its people
+        return Clearance(was_left_out or (None if left_out else False))
+    similarity = dataset["settings"]["name_similarity"]
+    shared = len(nearest_names(run.read(PEOPLE), listed_names(benchmark.names), similarity))
+    return Clearance(was_left_out and not shared, shared)

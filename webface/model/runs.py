@@ -1,0 +1,131 @@
+"""A run's folder, and what its run.json records."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from webface.errors import WebfaceError
+from webface.files import write_whole
+
+RECORD, DATASET, PEOPLE = "run.json", "dataset.json", "people.json"
+CHECKPOINT, WEIGHTS, ONNX, SCORING, CURVES = (
+    "checkpoint.pt",
+    "weights.pt",
+    "model.onnx",
+    "scoring.npz",
+    "tensorboard",
+)
+
+
+class TrainOptions(TypedDict, total=False):
+    model: str
+    loss: str
+    recipe: str
+    depth: int
+    epochs: int
+    batch_size: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With the export, this decides every step of a run."""
+
+    model: str
+    loss: str
+    recipe: str
+    depth: int | None
+    epochs: int
+    batch_size: int  # over all ranks
+    seed: int
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """Accuracies are in percent. Epoch 0 is the untrained network, which has only `held_out`."""
+
+    number: int
+    held_out: float  # verification of the held-out people, where both kinds of error are equally common
+    loss: float | None = None
+    accuracy: float | None = None  # at naming the training faces
+    rate: float | None = None
+    seconds: float = 0  # of training steps alone
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    plan: Plan
+    export: str
+    export_sha256: str
+    people: int  # trained on
+    faces: int
+    held_out_people: int
+    chance: float  # the accuracy of always naming the commonest person
+    history: tuple[Epoch, ...] = ()
+    finished: bool = False
+
+    @property
+    def best(self) -> Epoch:
+        return best_epoch(self.history)
+
+    @property
+    def seconds(self) -> float:
+        return sum(epoch.seconds for epoch in self.history)
+
+    def seconds_to(self, accuracy: float) -> float | None:
+        """The training time until an epoch first named this share of its faces."""
+        reached = [epoch.number for epoch in self.history if (epoch.accuracy or 0) >= accuracy]
+        return sum(epoch.seconds for epoch in self.history[: reached[0] + 1]) if reached else None
+
+    def trouble(self) -> str | None:
+        """Why this run seems not to be learning, if it does."""
+        untrained, last = self.history[0], self.history[-1]
+        if last.accuracy is None or last.number < min(2, self.plan.epochs):
+            return None
+        if last.accuracy < self.chance + min(self.chance, (100 - self.chance) / 4):
+            cause = (
+                f"it names {last.accuracy:.1f}% of its training faces, and guessing gets {self.chance:.1f}%"
+            )
+        elif last.number == self.plan.epochs and self.best.held_out <= untrained.held_out < 100:
+            cause = "it does no better on the held-out people than it did untrained"
+        else:
+            return None
+        advice = "It may need more epochs or more faces."
+        if self.plan.recipe == "paper":
+            advice = "The paper's recipe needs a large dataset and many steps: try --recipe quick."
+        return f"This run is not learning: after epoch {last.number} {cause}. {advice}"
+
+    def save(self) -> None:
+        record = asdict(self)
+        del record["folder"]
+        write_whole(self.folder / RECORD, (json.dumps(record, indent=2) + "\n").encode())
+
+    def read(self, name: str) -> Any:
+        return _read_json(self.folder / name)
+
+
+def best_epoch(history: tuple[Epoch, ...] | list[Epoch]) -> Epoch:
+    """The trained epoch that did best on the held-out people; of equals, the last."""
+    return max(history[1:] or history, key=lambda epoch: (epoch.held_out, epoch.number))
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / RECORD).is_file()
+
+
+def read_run(folder: Path) -> Run:
+    record = _read_json(folder / RECORD)
+    try:
+        plan, history = Plan(**record["plan"]), tuple(Epoch(**epoch) for epoch in record["history"])
+        return Run(folder, **record | {"plan": plan, "history": history})
+    except (KeyError, TypeError) as error:
+        raise WebfaceError(f"{folder / RECORD} is not the record of a webface run.") from error
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise WebfaceError(f"{path} is damaged: {error}.") from error

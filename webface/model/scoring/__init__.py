@@ -1,0 +1,1 @@
+"""From templates to scores, and from scores to figures. Plain functions on arrays."""

@@ -1,0 +1,24 @@
+"""Principal component analysis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from webface.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Pca:
+    mean: Floats  # (d,)
+    axes: Floats  # (d, k), by falling variance
+
+    @classmethod
+    def of(cls, features: Floats, dimensions: int) -> "Pca":
+        mean = features.mean(axis=0, dtype=np.float64)
+        centred, width = features - mean, features.shape[1]
+        _, axes = linalg.eigh(centred.T @ centred, subset_by_index=(max(width - dimensions, 0), width - 1))
+        return cls(mean, axes[:, ::-1])
+
+    def project(self, features: Floats) -> Floats:
+        return (features - self.mean) @ self.axes

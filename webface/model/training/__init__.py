@@ -1,0 +1,1 @@
+"""Training. `loop` and what it imports need only PyTorch and NumPy."""
