@@ -1,10 +1,11 @@
 # Every target sets up .venv first, if it has to. Examples:
 #   make build SOURCE=photos.csv WORKSPACE=mine ARGS="--min-images 10"
+#   make evaluate RUN=mine/runs/yi2014 WORKSPACE=mine
 #   make install GPU=1
 
 PYTHON ?= python3
 WORKSPACE ?= work
-EXTRAS ?= demo,dev
+EXTRAS ?= demo,train,dev
 GPU ?= $(shell cat .venv/gpu 2>/dev/null)
 
 BIN := .venv/bin
@@ -13,7 +14,7 @@ READY := .venv/ready
 COMMANDS := demo init detect embed seed assign curate export status
 
 # Paths reach the shell as variables, so that spaces and quotes in them stay text.
-export WORKSPACE SOURCE DATA PACK
+export WORKSPACE SOURCE EXPORT RUN DATA PACK
 
 ifeq ($(GPU),1)
 WANTED := $(EXTRAS),gpu
@@ -23,7 +24,7 @@ WANTED := $(EXTRAS)
 BUILDS := onnxruntime
 endif
 
-.PHONY: $(COMMANDS) build crawl import install test lint bench
+.PHONY: $(COMMANDS) build crawl import train evaluate install test lint bench bench-train bench-lfw
 .DEFAULT_GOAL := $(READY)
 
 # The rival builds of one library share their files, so all go before the wanted one is put back.
@@ -46,6 +47,14 @@ $(COMMANDS): $(READY)
 build crawl import: $(READY)
 	@$(BIN)/webface $@ $${SOURCE:+"$$SOURCE"} -w "$$WORKSPACE" $(ARGS)
 
+train: $(READY)
+	@$(BIN)/webface $@ "$${EXPORT:-$$WORKSPACE/dataset}" -w "$$WORKSPACE" $${RUN:+--out "$$RUN"} $(ARGS)
+
+# RUN is a run or a pack. Without it, the workspace's newest run is scored.
+evaluate: $(READY)
+	@newest=$$(ls -dt -- "$$WORKSPACE"/runs/*/ 2>/dev/null | head -n 1); RUN=$${RUN:-$$newest}; \
+	$(BIN)/webface $@ "$${RUN:?there is no run yet: make train, or give RUN=folder}" -w "$$WORKSPACE" $(ARGS)
+
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
 
@@ -56,3 +65,9 @@ lint: $(READY)
 
 bench: $(READY)
 	@$(BIN)/python -m benchmarks "$${DATA:?give DATA=folder; see docs/benchmarks.md}" $${PACK:+--pack "$$PACK"} $(ARGS)
+
+bench-train: $(READY)
+	@$(BIN)/python -m benchmarks.train $(ARGS)
+
+bench-lfw: $(READY)
+	@$(BIN)/python -m benchmarks.lfw "$${DATA:?give DATA=folder; see docs/benchmarks.md}" $${PACK:+--pack "$$PACK"} $(ARGS)

@@ -13,10 +13,10 @@ warnings.filterwarnings("ignore", category=FutureWarning, module="insightface")
 class Stock:
     """`FaceAnalysis(name=pack).get()`, with its defaults, and with nothing but detection and recognition."""
 
-    def __init__(self, pack: Path) -> None:
+    def __init__(self, pack: Path, scan_size: int | None = None) -> None:
         modules, providers = ["detection", "recognition"], ["CPUExecutionProvider"]
         self._app = FaceAnalysis(name=str(pack), allowed_modules=modules, providers=providers)
-        self._app.prepare(ctx_id=0)
+        self._app.prepare(ctx_id=0, **({"det_size": (scan_size, scan_size)} if scan_size else {}))
 
     def faces(self, photo: Path) -> list[Any]:
         return list(self._app.get(cv2.imread(str(photo))))

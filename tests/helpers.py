@@ -1,12 +1,15 @@
 import csv
 import io
+import os
 import sqlite3
 import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+import pytest
 from PIL import Image
 
 from webface.demo.album import subject_name
@@ -94,3 +97,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def protocol_file(name):
+    """One of the benchmarks' own lists, which are not ours to ship. WEBFACE_PROTOCOLS names their folder."""
+    path = Path(
+        os.environ.get("WEBFACE_PROTOCOLS", Path(__file__).parents[2] / "shared/data/protocols"), name
+    )
+    if not path.exists():
+        pytest.skip(f"{name} is not here; set WEBFACE_PROTOCOLS to its folder")
+    return path
+
+
+def imported_by(statement):
+    script = f"{statement}; import sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

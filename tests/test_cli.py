@@ -4,14 +4,13 @@ import re
 import signal
 import sqlite3
 import subprocess
-import sys
 import time
 from contextlib import suppress
 
 import psutil
 import pytest
 
-from tests.helpers import WEBFACE, contents, query, read_csv, webface
+from tests.helpers import WEBFACE, contents, imported_by, query, read_csv, webface
 from webface import pipeline
 
 
@@ -29,7 +28,12 @@ def test_the_demo_runs_the_pipeline_over_http_and_keeps_its_workspace_to_itself(
     assert funnel["subjects"]["dropped"] == {"overlap": 3, "too_few": 2}
     assert read_csv(tmp_path / "work/dataset/manifest.csv")[0]["id"].endswith("/people/01/")
 
-    assert webface("demo", cwd=tmp_path).stdout == first.stdout.rstrip() + " (unchanged)\n"
+    last = re.fullmatch(
+        r"Verification of 8 held-out people: (.*)% \((.*)% untrained\).", first.stdout.splitlines()[-1]
+    )
+    assert float(last[1]) > float(last[2])
+
+    assert webface("demo", cwd=tmp_path).stdout == first.stdout.replace("dataset\n", "dataset (unchanged)\n")
     assert "holds the demo" in webface("build", site / "photos.csv", cwd=tmp_path).stderr
 
 
@@ -48,6 +52,8 @@ def test_the_demo_stays_out_of_a_users_workspace(workspace):
         (["init", "--min-images", "0"], "min_images = 0"),
         (["build", "list.csv", "--exclude", "none", "--pack", "."], "has no detector"),
         (["init", "-w", "list.csv"], "list.csv"),
+        (["train", "."], "is not an export"),
+        (["evaluate", "nowhere"], "neither a run's folder nor a pack"),
     ],
 )
 def test_a_mistake_gets_one_line_and_a_failing_exit(tmp_path, arguments, message):
@@ -93,13 +99,8 @@ def test_a_stopped_build_keeps_its_finished_work_and_leaves_no_process(site, opt
     assert contents(resumed.dataset) == contents(built / "dataset")
 
 
-def imported_by(statement):
-    script = f"{statement}; import sys; print(*sys.modules)"
-    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-
-
 def test_help_loads_no_heavy_library():
-    assert not {"numpy", "sqlalchemy", "scrapy", "pydantic", "onnxruntime"} & imported_by(
+    assert not {"numpy", "sqlalchemy", "scrapy", "pydantic", "onnxruntime", "torch"} & imported_by(
         "import webface.cli.main"
     )
 

@@ -15,7 +15,7 @@ from webface.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 COMMANDS = get_command(app).commands
-LAYERS = [{"cli"}, {"demo"}, {"pipeline"}, {"crawler", "annotate", "curate"}, {"db", "vision"}]
+LAYERS = [{"cli"}, {"demo"}, {"pipeline"}, {"crawler", "annotate", "curate", "model"}, {"db", "vision"}]
 
 
 def page(name):

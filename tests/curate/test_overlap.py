@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from webface import lfw
 from webface.curate.benchmarks import load_lfw, read_benchmark
 from webface.errors import WebfaceError
 from webface.names import nearest_names
@@ -89,9 +90,10 @@ def test_lfw_is_downloaded_once_and_only_kept_if_its_checksum_holds(server, tmp_
         for name in ("Al_Test", "Bo_Test"):
             archive.addfile(tarfile.TarInfo(f"lfw/{name}/{name}_0001.jpg"))
     server.routes["/lfw.tgz"] = data.getvalue()
-    url, sha256 = f"{server.url}/lfw.tgz", hashlib.sha256(data.getvalue()).hexdigest()
+    monkeypatch.setattr(lfw, "IMAGES_URL", f"{server.url}/lfw.tgz")
 
     with pytest.raises(WebfaceError, match=r"(?s)checksum.*--exclude PATH.*--exclude none"):
-        load_lfw(url, "0" * 64)
-    assert [load_lfw(url, sha256).names for _ in range(2)] == [("Al Test", "Bo Test")] * 2
+        load_lfw()
+    monkeypatch.setattr(lfw, "IMAGES_SHA256", hashlib.sha256(data.getvalue()).hexdigest())
+    assert [load_lfw().names for _ in range(2)] == [("Al Test", "Bo Test")] * 2
     assert len(server.requests) == 2

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Unpack
 
 from webface.errors import WebfaceError
-from webface.model.runs import Run, TrainOptions
+from webface.model.options import TrainOptions
+from webface.model.runs import Run
 
 _TRAIN_EXTRA = ("torch", "tensorboard", "onnxscript")
 

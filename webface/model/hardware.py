@@ -37,8 +37,13 @@ def choose_device(asked: str) -> torch.device:
 def has_bf16(device: torch.device) -> bool:
     """Whether it has matrix units for bf16. Without them, bf16 is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("amx_bf16"))
+
+
+def generator_of(device: torch.device) -> torch.Generator:
+    """The source of the device's random numbers. `torch.manual_seed` is too slow to call at every step."""
+    return torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
 
 
 def describe(device: torch.device) -> str:
@@ -48,7 +53,7 @@ def describe(device: torch.device) -> str:
 
 @torch.no_grad()
 def run_on(device: torch.device, network: Callable[[Tensor], Tensor], faces: Pixels) -> Floats:
-    """What the network, which is in evaluation mode, makes (n, d) of the faces (n, height, width, channels)."""
+    """What a network in evaluation mode makes (n, d) of the faces (n, height, width, channels)."""
     size = 256 if device.type == "cuda" else 32
     with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
         outputs = [
@@ -59,7 +64,7 @@ def run_on(device: torch.device, network: Callable[[Tensor], Tensor], faces: Pix
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, and a step then spends a quarter of its time on new pages."""
+    """Or glibc returns large blocks to the kernel, and a step spends a quarter of its time on new pages."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

@@ -32,7 +32,7 @@ class Recipe:
         return rate * 0.1 ** sum(step >= share * steps for share in self.drops)
 
 
-QUICK = Recipe("adamw", 16, None, rate=1e-3, decay=0.05, drops=None, warm_up=True, norm=True, jitter=True)
+QUICK = Recipe("adamw", 20, None, rate=1e-3, decay=0.05, drops=None, warm_up=True, norm=True, jitter=True)
 QUICK_SMALL = replace(QUICK, epochs=60, rate=3e-3)
 
 YI_PAPER = Recipe("sgd", 50, 128, rate=0.01, decay=5e-4, drops=(0.5, 0.75, 0.9))

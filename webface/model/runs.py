@@ -3,54 +3,21 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from webface.errors import WebfaceError
 from webface.files import write_whole
+from webface.model.history import Epoch, best_epoch
+from webface.model.options import Plan
 
-RECORD, DATASET, PEOPLE = "run.json", "dataset.json", "people.json"
-CHECKPOINT, WEIGHTS, ONNX, SCORING, CURVES = (
-    "checkpoint.pt",
-    "weights.pt",
-    "model.onnx",
-    "scoring.npz",
-    "tensorboard",
-)
-
-
-class TrainOptions(TypedDict, total=False):
-    model: str
-    loss: str
-    recipe: str
-    depth: int
-    epochs: int
-    batch_size: int
-    seed: int
-
-
-@dataclass(frozen=True)
-class Plan:
-    """With the export, this decides every step of a run."""
-
-    model: str
-    loss: str
-    recipe: str
-    depth: int | None
-    epochs: int
-    batch_size: int  # over all ranks
-    seed: int
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """Accuracies are in percent. Epoch 0 is the untrained network, which has only `held_out`."""
-
-    number: int
-    held_out: float  # verification of the held-out people, where both kinds of error are equally common
-    loss: float | None = None
-    accuracy: float | None = None  # at naming the training faces
-    rate: float | None = None
-    seconds: float = 0  # of training steps alone
+RECORD = "run.json"
+DATASET = "dataset.json"  # the export's
+PEOPLE = "people.json"
+CHECKPOINT = "checkpoint.pt"
+CURVES = "tensorboard"
+WEIGHTS = "weights.pt"
+ONNX = "model.onnx"
+SCORING = "scoring.npz"
 
 
 @dataclass(frozen=True)
@@ -104,11 +71,6 @@ class Run:
 
     def read(self, name: str) -> Any:
         return _read_json(self.folder / name)
-
-
-def best_epoch(history: tuple[Epoch, ...] | list[Epoch]) -> Epoch:
-    """The trained epoch that did best on the held-out people; of equals, the last."""
-    return max(history[1:] or history, key=lambda epoch: (epoch.held_out, epoch.number))
 
 
 def is_run(folder: Path) -> bool:

@@ -88,9 +88,7 @@ def _training_pack(run: Run, root: Path, given: Given | None) -> Pack:
         if (pack := _open(place)).detector.sha256 == wanted["detector"]:
             return pack
         if given:
-            say(
-                f"Warning: {given} is not the pack that found {run.folder}'s faces, which may lower its scores."
-            )
+            say(f"Warning: {given} did not find {run.folder}'s training faces, so its scores may be low.")
             return pack
     raise WebfaceError(
         f"The run {run.folder} must be scored with the detector that found its training faces. "

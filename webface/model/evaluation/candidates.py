@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from webface.model.runs import Run
 from webface.model.scoring.schemes import Fit
 from webface.vision.boxes import SCORE
 from webface.vision.pack import Pack
-from webface.vision.pool import pool_size, run_in_pool
-
-Job, Result = TypeVar("Job"), TypeVar("Result")
+from webface.vision.pool import Job, Result, pool_size, run_in_pool
 
 MIN_FACE = 40
 _BATCH = 64

@@ -14,11 +14,10 @@ from webface.vision.images import BrokenImageError, decode
 from webface.vision.jobs import loaded_detector, loaded_recogniser
 from webface.vision.pack import Network
 
-# Where a face is taken to be if none is found, as a detection with no score. LFW's is in shares of the size.
-_CENTRE = np.array(
-    [0.31, 0.27, 0.69, 0.76, 0.415, 0.455, 0.585, 0.455, 0.5, 0.555, 0.425, 0.635, 0.575, 0.635, 0]
-)
+# Where a face is taken to be if none is found, as a detection with no score: where it is in an aligned
+# picture, or where it is on average in LFW, in shares of the picture's size.
 ALIGNED = np.array([18, 4, 94, 112, *ARCFACE_LANDMARKS.ravel(), 0])
+_CENTRE = np.array([0.31, 0.26, 0.69, 0.76, 0.42, 0.45, 0.58, 0.45, 0.5, 0.55, 0.43, 0.63, 0.57, 0.63, 0])
 
 
 def locate(detector: Network, device: str, min_face: int, pictures: list[Picture]) -> Floats:

@@ -1,6 +1,6 @@
 """The papers' own figures, in percent. They come from far more training data than most exports hold."""
 
-from webface.model.runs import Plan
+from webface.model.options import Plan
 
 # By benchmark and scheme.
 _YI = {

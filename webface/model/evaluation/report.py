@@ -5,8 +5,6 @@ import json
 import warnings
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
 from webface.errors import WebfaceError
 from webface.files import write_whole
 from webface.model.evaluation.results import GENERATOR, Evaluation, Result
@@ -44,6 +42,8 @@ def write_report(evaluation: Evaluation) -> None:
 
 def _roc_plot(results: list[Result], key: str) -> bytes:
     """One result has a colour per scheme. Several have a colour each, for schemes A and E."""
+    from matplotlib.figure import Figure  # slow to import, and no other command needs it
+
     figure = Figure(figsize=(8, 5), layout="constrained")
     axes, labels = figure.subplots(), []
     for at, result in enumerate(results):

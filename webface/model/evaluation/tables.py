@@ -10,9 +10,10 @@ from webface.model.scoring.schemes import SCHEMES
 from webface.model.scoring.verification import FARS, Verification
 
 _KEY = (
-    "Figures are in percent. Accuracy is the mean of the folds ± its standard error. TAR is the true-accept\n"
-    "rate at a false-accept rate. Cleared says whether the benchmark's people were left out of the training set.\n"
-    "Published figures are for the full benchmark. Yi's and Deng's come from training on 494,414 faces."
+    "Figures are in percent. Accuracy is the mean of the folds ± its standard error.\n"
+    "TAR is the true-accept rate at a false-accept rate.\n"
+    "Cleared says whether the benchmark's people were left out of the training set.\n"
+    "Published figures are for the full benchmark. Yi, Lu and Deng trained on 400,000 faces or more."
 )
 
 
@@ -30,7 +31,7 @@ def as_markdown(evaluation: Evaluation) -> str:
 def _benchmark(results: list[Result], key: str) -> Iterator[str]:
     rows, notes = [], []
     for result in results:
-        measured, plan = result.benchmarks[key], result.run and result.run.plan
+        measured, plan = result.benchmarks[key], result.run.plan if result.run else None
         for scheme, figures in measured.schemes.items():
             ours, *rates = _figures(figures)
             rows.append(
@@ -49,7 +50,7 @@ def _benchmark(results: list[Result], key: str) -> Iterator[str]:
     first = results[0].benchmarks[key]
     if isinstance(figures := first.schemes["A"], OpenSet):
         columns = ["VR at FAR 0.1%, DIR at FAR 1%", "Published"]
-        size = f"{figures.genuine_pairs:,.0f} genuine pairs a trial. Figures are the trials' mean minus their deviation."
+        size = f"{figures.genuine_pairs:,.0f} genuine pairs a trial. Each figure is the trials' mean − SD."
     else:
         columns = ["Accuracy", "Published", *(f"TAR {far}%" for far in FARS)]
         size = f"{len(figures.scores):,} pairs in {len(figures.folds)} folds."

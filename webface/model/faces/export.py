@@ -37,7 +37,8 @@ class Export:
 
 def read_export(folder: Path) -> Export:
     description, manifest = _description(folder), folder / "manifest.csv"
-    faces, names = {}, {}
+    faces: dict[str, tuple[str, Floats]] = {}
+    names = {}
     for row in read_table(manifest, required=["file", "id", "name", *_LANDMARKS]):
         try:
             points = np.array([float(row.cells[column]) for column in _LANDMARKS], np.float32)

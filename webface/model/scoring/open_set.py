@@ -82,7 +82,7 @@ def _all_pairs(left: Floats, right: Floats, people: Ints) -> tuple[Floats, Float
         near = scores[:, : np.searchsorted(people, rows[-1], "right") - start]
         same = rows[:, None] == people[start : start + near.shape[1]]
         genuine.append(near[np.triu(same, 1)])
-        near[same | np.tri(*near.shape, dtype=bool)] = -np.inf
+        near[same | np.tril(np.ones_like(same))] = -np.inf
         highest = np.concatenate([highest, scores[scores > floor]])
         if len(highest) > 2 * wanted:
             highest = np.partition(highest, -wanted)[-wanted:]

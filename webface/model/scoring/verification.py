@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from webface.arrays import Bools, Floats
 from webface.model.protocols.benchmark import Pairs
@@ -63,7 +63,7 @@ class Verification:
         """The difference, fold by fold, and the two ends of its 95% interval."""
         differences = self.folds - other.folds
         mean = float(differences.mean())
-        reach = float(stats.t.ppf(0.975, len(differences) - 1)) * _standard_error(differences)
+        reach = float(stdtrit(len(differences) - 1, 0.975)) * _standard_error(differences)
         return mean, mean - reach, mean + reach
 
 

@@ -20,6 +20,5 @@ def jitter(pixels: Tensor) -> Tensor:
     transforms = torch.stack([cos, -sin * aspect, _SHIFT * right, sin / aspect, cos, _SHIFT * down], dim=1)
     grid = affine_grid(transforms.view(-1, 2, 3), list(pixels.shape), align_corners=False)
     moved = grid_sample(pixels, grid, padding_mode="border", align_corners=False)
-    return (
-        moved * (1 + _CONTRAST * contrast).view(-1, 1, 1, 1) + _BRIGHTNESS * brightness.view(-1, 1, 1, 1)
-    ).clamp(-1, 1)
+    gain, offset = 1 + _CONTRAST * contrast, _BRIGHTNESS * brightness
+    return torch.clamp(moved * gain.view(-1, 1, 1, 1) + offset.view(-1, 1, 1, 1), -1, 1)

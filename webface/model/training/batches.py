@@ -28,4 +28,5 @@ def paired_batches(labels: Ints, size: int, random: np.random.Generator) -> Ints
     people = min(size // 2, len(sizes))
     steps = len(pairs) // people
     hands = np.arange(people * steps).reshape(people, steps).T
-    return pairs[random.permuted(random.permutation(hands), axis=1)].reshape(steps, -1)
+    dealt: Ints = pairs[random.permuted(random.permutation(hands), axis=1)]
+    return dealt.reshape(steps, -1)

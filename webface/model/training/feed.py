@@ -11,13 +11,17 @@ from webface.model.faces.training_set import TrainingSet
 _UPLOAD = 4096  # faces at a time, so that the cache is never all in the host's memory
 
 
+def fits_on(device: torch.device, data: TrainingSet) -> bool:
+    """Half of a GPU's free memory is left for the network. The CPU reads the cache where it lies."""
+    return device.type == "cuda" and data.pixels.nbytes < torch.cuda.mem_get_info(device)[0] / 2
+
+
 class Feed:
-    def __init__(self, data: TrainingSet, device: torch.device) -> None:
+    def __init__(self, data: TrainingSet, device: torch.device, resident: bool) -> None:
         self._pixels, self._device = data.pixels, device
         self._labels = torch.tensor(data.labels, device=device)
         self._resident = None
-        # The other half is left for the network.
-        if device.type == "cuda" and data.pixels.nbytes < torch.cuda.mem_get_info(device)[0] / 2:
+        if resident:
             self._resident = torch.empty(data.pixels.shape, dtype=torch.uint8, device=device)
             for at in range(0, len(data.pixels), _UPLOAD):
                 self._resident[at : at + _UPLOAD] = torch.tensor(data.pixels[at : at + _UPLOAD])

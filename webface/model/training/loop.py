@@ -1,4 +1,4 @@
-"""The training loop. It keeps no random state: the seed and the step's number decide all that a step draws."""
+"""The training loop. It keeps no random state: the seed and a step's number decide all that it draws."""
 
 import copy
 import math
@@ -14,14 +14,15 @@ from torch import Tensor, nn
 from webface.arrays import Ints
 from webface.errors import WebfaceError
 from webface.model.faces.training_set import TrainingSet
-from webface.model.hardware import has_bf16, run_on
+from webface.model.hardware import generator_of, has_bf16, run_on
+from webface.model.history import Epoch, best_epoch
 from webface.model.models import MODELS, PAIR_LOSSES, build_encoder, build_loss
 from webface.model.networks.encoder import Encoder, scale
-from webface.model.runs import Epoch, Plan, best_epoch
+from webface.model.options import Plan
 from webface.model.scoring.rates import equal_error_accuracy
 from webface.model.training.augment import jitter, mirror
 from webface.model.training.batches import paired_batches, shuffled_batches
-from webface.model.training.feed import Feed
+from webface.model.training.feed import Feed, fits_on
 from webface.model.training.team import Team
 
 
@@ -58,7 +59,8 @@ class Trainer:
         self.objective = Objective(self.encoder, loss, self.recipe.jitter, has_bf16(team.device))
         self.objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = self._optimiser()
-        self._forward, self._feed = self._made_fast(), Feed(data, team.device)
+        self._forward = self._made_fast()
+        self._feed = Feed(data, team.device, resident=fits_on(team.device, data))
 
         self.step = 0
         self.history: list[Epoch] = []
@@ -100,7 +102,7 @@ class Trainer:
 
     def _take_step(self, faces: Tensor, labels: Tensor) -> None:
         """Nothing here reads a value back, so the CPU stays ahead of a GPU."""
-        torch.manual_seed(_seed(self.plan.seed, self.step, self.team.rank))
+        generator_of(self.team.device).manual_seed(_seed(self.plan.seed, self.step, self.team.rank))
         for group in self.optimiser.param_groups:
             group["lr"] = self.recipe.rate_at(
                 self.step, self.steps_per_epoch, self.plan.epochs, self.batch_size

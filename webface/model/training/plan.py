@@ -4,12 +4,14 @@ from typing import TypeVar
 
 from webface.errors import WebfaceError
 from webface.model.models import MODELS
-from webface.model.runs import Plan, TrainOptions
+from webface.model.options import Plan, TrainOptions
 
 Choice = TypeVar("Choice")
 
 
 def make_plan(options: TrainOptions, faces: int) -> Plan:
+    if unknown := sorted(set(options) - set(TrainOptions.__annotations__)):
+        raise WebfaceError(f"Training has no option '{unknown[0]}'.")
     model = _one_of("model", options.get("model"), list(MODELS))
     loss = _one_of(f"loss of {model}", options.get("loss"), list(MODELS[model].losses))
     recipe = _one_of("recipe", options.get("recipe"), list(MODELS[model].recipes))

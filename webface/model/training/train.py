@@ -18,19 +18,10 @@ from webface.model.faces.cache import aligned_faces
 from webface.model.faces.export import Export, read_export
 from webface.model.faces.training_set import TrainingSet, held_out_people
 from webface.model.hardware import choose_device, describe
+from webface.model.history import Epoch
 from webface.model.models import MODELS
-from webface.model.runs import (
-    CHECKPOINT,
-    CURVES,
-    DATASET,
-    PEOPLE,
-    Epoch,
-    Plan,
-    Run,
-    TrainOptions,
-    is_run,
-    read_run,
-)
+from webface.model.options import Plan, TrainOptions
+from webface.model.runs import CHECKPOINT, CURVES, DATASET, PEOPLE, Run, is_run, read_run
 from webface.model.training.finish import finish
 from webface.model.training.loop import Trainer
 from webface.model.training.plan import default_name, make_plan
@@ -78,7 +69,8 @@ def _lead(trainer: Trainer, run: Run) -> Run:
     _restore(trainer, checkpoint, checkpoint.read_bytes() if checkpoint.exists() else b"")
     ranks = f", over {team.size} ranks" if team.size > 1 else ""
     say(
-        f"Training {run.plan.model} ({run.plan.loss}, {run.plan.recipe} recipe) on {describe(team.device)}{ranks}: "
+        f"Training {run.plan.model} ({run.plan.loss}, {run.plan.recipe} recipe) on "
+        f"{describe(team.device)}{ranks}.\n"
         f"{run.faces:,} faces of {run.people:,} people, with {run.held_out_people} more people held out."
     )
     if trainer.step:
@@ -97,8 +89,9 @@ def _lead(trainer: Trainer, run: Run) -> Run:
                 for drawn in run.history[0 if epoch.number == 1 else epoch.number :]:
                     _draw(curves, drawn)
                 say(
-                    f"Epoch {epoch.number}/{run.plan.epochs}: loss {epoch.loss:.3f}, training faces named "
-                    f"{epoch.accuracy:.1f}%, held-out verification {epoch.held_out:.1f}%, {epoch.seconds:.0f} s"
+                    f"Epoch {epoch.number}/{run.plan.epochs}: loss {epoch.loss:.3f}, "
+                    f"training faces named {epoch.accuracy:.1f}%, "
+                    f"held-out verification {epoch.held_out:.1f}%, {epoch.seconds:.0f} s"
                 )
                 if not warned and epoch.number < run.plan.epochs and (trouble := run.trouble()):
                     say(trouble)
@@ -143,7 +136,8 @@ def _earlier_run(out: Path, plan: Plan, export: Export) -> Run | None:
         differences.append("another export, or an earlier state of this one")
     if differences:
         raise WebfaceError(
-            f"{out} holds a run with {', '.join(differences)}. Choose another folder with --out, or delete it."
+            f"{out} holds a run with {', '.join(differences)}. "
+            "Choose another folder with --out, or delete it."
         )
     return run
 

@@ -1,0 +1,180 @@
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tests.helpers import WEBFACE, contents
+from webface import pipeline
+from webface.errors import WebfaceError
+from webface.model.history import Epoch
+from webface.model.runs import read_run
+from webface.model.weights import load_encoder
+
+
+def weights(folder):
+    return torch.load(folder / "weights.pt")
+
+
+def test_a_run_learns_and_keeps_the_epoch_that_did_best_on_held_out_people(run, export):
+    assert run.history[-1].loss < run.history[1].loss / 2
+    assert run.best.held_out == max(epoch.held_out for epoch in run.history[1:])
+    assert read_run(run.folder) == run
+    assert (run.folder / "dataset.json").read_bytes() == (export / "dataset.json").read_bytes()
+    checkpoint = torch.load(run.folder / "checkpoint.pt")
+    name = "trunk.deep.0.0.weight"
+    is_last = torch.equal(checkpoint["best"][name], checkpoint["objective"][f"encoder.{name}"])
+    assert is_last == (run.best.number == 30)
+
+
+def test_the_onnx_file_gives_the_networks_templates_for_any_number_of_faces(run):
+    session = onnxruntime.InferenceSession(run.folder / "model.onnx")
+    for count in (1, 5):
+        pixels = np.random.default_rng(0).uniform(-1, 1, (count, 1, 40, 32)).astype(np.float32)
+        [templates] = session.run(None, {"pixels": pixels})
+        assert np.allclose(templates, load_encoder(run)(torch.from_numpy(pixels)).detach(), atol=1e-5)
+    assert os.fsencode(Path(torch.__file__).parent) not in (run.folder / "model.onnx").read_bytes()
+
+
+def test_a_killed_run_goes_on_as_if_never_stopped(run, export, tmp_path):
+    command = [*WEBFACE, "train", export, "--model", "ni2020", "--epochs", "30"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Epoch 3/"))
+        process.kill()
+    folder = tmp_path / "work/runs/ni2020-epochs30"
+    with pytest.raises(WebfaceError, match="not finished"):
+        pipeline.evaluate(folder, tmp_path)
+
+    again = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "Going on from step" in again.stderr
+    torch.testing.assert_close(weights(folder), weights(run.folder), rtol=0, atol=0)
+    curve = EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("held_out")
+    assert [point.step for point in curve] == list(range(31))
+    assert [point.value for point in curve] == pytest.approx([epoch.held_out for epoch in run.history])
+
+
+RANK = """
+import sys, torch
+from webface.model.training import train
+checked = train._require_agreement
+def spied(trainer):
+    torch.save(dict(trainer.objective.named_parameters()), f"rank{trainer.team.rank}.pt")
+    checked(trainer)
+train._require_agreement = spied
+import webface.__main__
+"""
+
+
+def test_two_ranks_under_torchrun_train_and_agree_on_their_weights(export, tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = ["--master-addr", "127.0.0.1", "--master-port", str(free.getsockname()[1])]
+    (tmp_path / "rank.py").write_text(RANK)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", *address, "rank.py"]
+    result = subprocess.run(
+        [
+            *torchrun,
+            "train",
+            export,
+            "--model",
+            "lenet5",
+            "--epochs",
+            "20",
+            "--device",
+            "cpu",
+            "--out",
+            "run",
+        ],
+        cwd=tmp_path,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    assert "All 2 ranks agree" in result.stderr
+    assert result.stdout.count("Run: lenet5") == 1
+    torch.testing.assert_close(*(torch.load(tmp_path / f"rank{rank}.pt") for rank in (0, 1)), rtol=0, atol=0)
+    history = read_run(tmp_path / "run").history
+    assert history[-1].loss < history[1].loss / 2
+
+
+def test_a_finished_run_is_left_as_it_is_and_no_other_takes_its_folder(run, export, tmp_path):
+    before = contents(run.folder)
+    assert pipeline.train(export, tmp_path, out=run.folder, model="ni2020", epochs=30) == run
+    with pytest.raises(WebfaceError, match="holds a run with epochs 30, seed 0"):
+        pipeline.train(export, tmp_path, out=run.folder, model="ni2020", seed=1)
+    other = shutil.copytree(export, tmp_path / "other")
+    (other / "manifest.csv").write_text("".join((export / "manifest.csv").read_text().splitlines(True)[:-1]))
+    with pytest.raises(WebfaceError, match="another export"):
+        pipeline.train(other, tmp_path, out=run.folder, model="ni2020", epochs=30)
+    assert contents(run.folder) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"loss": "arcface"}, "loss of yi2014 must be contrastive, not arcface"),
+        ({"model": "arcface", "depth": 34}, "18 or 50"),
+        ({"depth": 18}, "Only arcface"),
+        ({"batch_size": 7}, "even number"),
+        ({"epochs": -1}, "negative"),
+        ({"epoch": 3}, "no option 'epoch'"),
+        ({"out": "."}, "is not a run"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_written(export, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(WebfaceError, match=message):
+        pipeline.train(export, **options)
+    assert contents(tmp_path) == {"notes.txt": b"mine"}
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_no_file_of_a_run_can_bring_code(run, export, tmp_path):
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    for name in ("checkpoint.pt", "weights.pt"):
+        torch.save({"step": Trap(tmp_path / "sprung")}, folder / name)
+    with pytest.raises(WebfaceError, match=r"weights\.pt .* was not loaded"):
+        pipeline.evaluate(folder, tmp_path)
+    record = json.loads((folder / "run.json").read_text())
+    (folder / "run.json").write_text(json.dumps(record | {"finished": False}))
+    with pytest.raises(WebfaceError, match=r"checkpoint\.pt .* was not loaded"):
+        pipeline.train(export, tmp_path, out=folder, model="ni2020", epochs=30)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_run_on_labels_that_mean_nothing_says_that_it_is_not_learning(export, tmp_path, capsys):
+    copy = shutil.copytree(export, tmp_path / "export")
+    crops = sorted(copy.glob("*/*.jpg"))
+    for crop in crops[1:]:
+        crop.write_bytes(crops[0].read_bytes())
+    stuck = pipeline.train(copy, tmp_path, model="lenet5", recipe="paper", epochs=3)
+    assert re.search("not learning: after epoch 2 .* try --recipe quick", capsys.readouterr().err)
+    assert "not learning" in stuck.trouble()
+
+
+def test_a_run_that_only_memorises_says_so(run):
+    def trouble(held_out):
+        trained = [Epoch(number, held_out, 0.1, 99, 0.01, 1) for number in range(1, 31)]
+        return replace(run, history=(Epoch(0, 80), *trained)).trouble()
+
+    assert "no better on the held-out people" in trouble(79)
+    assert trouble(85) is None
