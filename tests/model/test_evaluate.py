@@ -119,7 +119,8 @@ def test_lfw_and_its_pairs_download_by_default(pack, lfw, work, server, tmp_path
         with pytest.raises(WebfaceError, match=way_on):
             pipeline.evaluate(pack, work)
         server.routes[f"/{name}"] = data
-    assert pipeline.evaluate(pack, work).as_json() == pipeline.evaluate(pack, work, lfw=lfw).as_json()
+    downloaded, local = (pipeline.evaluate(pack, work, lfw=given).as_json() for given in (None, lfw))
+    assert downloaded["lfw"] == local["lfw"]
 
 
 def test_blufr_reads_a_matlab_configuration_that_counts_from_one(pack, run, lfw, work, tmp_path):

@@ -56,7 +56,8 @@ def test_blufr_has_its_published_numbers_of_pairs(empty_lfw):
     names = np.array(benchmark.names)
     sizes = [np.unique(names[trial.test], return_counts=True)[1] for trial in benchmark.protocol.trials]
     genuine = np.mean([(size * (size - 1)).sum() / 2 for size in sizes])
-    every = np.mean([size.sum() * (size.sum() - 1) / 2 for size in sizes])
+    tested = round(np.mean([size.sum() for size in sizes]))
+    every = tested * (tested - 1) / 2  # the paper's impostors are those of a trial of the mean size
     assert (len(names), round(genuine), round(every - genuine)) == (13_233, 156_915, 46_960_863)
 
 

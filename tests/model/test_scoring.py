@@ -79,6 +79,7 @@ def test_em_finds_the_true_covariance_from_one_to_four_faces_a_person():
 def test_pca_is_scikit_learns():
     features, _ = faces_of(np.arange(100))
     assert np.allclose(np.abs(Pca.of(features, 3).project(features)), np.abs(PCA(3).fit_transform(features)))
+    assert Pca.of(features, WIDTH, share=0.9).axes.shape == PCA(0.9).fit(features).components_.T.shape
 
 
 @pytest.mark.parametrize("fold", range(5))

@@ -121,7 +121,7 @@ def test_a_finished_run_is_left_as_it_is_and_no_other_takes_its_folder(run, expo
 
 
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("given", "message"),
     [
         ({"loss": "arcface"}, "loss of yi2014 must be contrastive, not arcface"),
         ({"model": "arcface", "depth": 34}, "18 or 50"),
@@ -132,11 +132,11 @@ def test_a_finished_run_is_left_as_it_is_and_no_other_takes_its_folder(run, expo
         ({"out": "."}, "is not a run"),
     ],
 )
-def test_a_mistake_is_refused_before_anything_is_written(export, tmp_path, monkeypatch, options, message):
+def test_a_mistake_is_refused_before_anything_is_written(export, tmp_path, monkeypatch, given, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(WebfaceError, match=message):
-        pipeline.train(export, **options)
+        pipeline.train(export, **given)
     assert contents(tmp_path) == {"notes.txt": b"mine"}
 
 

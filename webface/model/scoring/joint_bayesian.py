@@ -7,7 +7,7 @@ from scipy import linalg
 
 from webface.arrays import Floats, Ints
 
-_ROUNDS = 10
+_ROUNDS = 30
 _RIDGE = 1e-4  # of the mean variance
 
 

@@ -28,7 +28,7 @@ SCHEMES = {
     "E": "Joint Bayesian on the training folds",
 }
 
-_MOST_DIMENSIONS = 256
+_VARIANCE, _MOST_DIMENSIONS = 0.99, 256
 _FACES_PER_DIMENSION = 8  # beyond each person's first; with fewer, Sε is mostly noise
 
 
@@ -47,7 +47,7 @@ class Fit:
     @classmethod
     def of(cls, templates: Floats, people: Ints) -> "Fit":
         repeats = len(people) - len(np.unique(people))
-        pca = Pca.of(templates, min(max(repeats // _FACES_PER_DIMENSION, 2), _MOST_DIMENSIONS))
+        pca = Pca.of(templates, min(max(repeats // _FACES_PER_DIMENSION, 2), _MOST_DIMENSIONS), _VARIANCE)
         return cls(pca, JointBayesian.of(pca.project(templates), people))
 
     def cosine(self, templates: Floats) -> tuple[Floats, Floats]:
