@@ -26,7 +26,10 @@ def page(name):
 def test_each_command_has_docs_and_a_make_target(name):
     assert f"`{name}" in page("commands.md")
     options = [option for parameter in COMMANDS[name].params for option in parameter.opts if "--" in option]
-    assert [option for option in options if option not in page("commands.md")] == []
+    manual = page("commands.md") + page(
+        {"train": "training.md", "evaluate": "evaluation.md"}.get(name, "commands.md")
+    )
+    assert [option for option in options if option not in manual] == []
     targets = re.findall(r"(?m)^(?:COMMANDS := (.*)|([a-z ]+):)", (ROOT / "Makefile").read_text())
     assert name in " ".join(map(" ".join, targets)).split()
 

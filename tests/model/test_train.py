@@ -178,3 +178,12 @@ def test_a_run_that_only_memorises_says_so(run):
 
     assert "no better on the held-out people" in trouble(79)
     assert trouble(85) is None
+
+
+def test_a_slow_start_is_no_trouble_while_the_loss_falls(run):
+    def trouble(loss):
+        slow = [Epoch(number, 60, value, run.chance, 0.01, 1) for number, value in [(1, 5), (2, loss)]]
+        return replace(run, history=(Epoch(0, 60), *slow)).trouble()
+
+    assert "guessing gets" in trouble(4.99)
+    assert trouble(4.7) is None

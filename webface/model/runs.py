@@ -51,11 +51,13 @@ class Run:
         untrained, last = self.history[0], self.history[-1]
         if last.accuracy is None or last.number < min(2, self.plan.epochs):
             return None
-        if last.accuracy < self.chance + min(self.chance, (100 - self.chance) / 4):
+        is_last, earlier_loss = last.number == self.plan.epochs, self.history[-2].loss or 0
+        is_guessing = last.accuracy < self.chance + min(self.chance, (100 - self.chance) / 4)
+        if is_guessing and (is_last or (last.loss or 0) > 0.98 * earlier_loss):
             cause = (
                 f"it names {last.accuracy:.1f}% of its training faces, and guessing gets {self.chance:.1f}%"
             )
-        elif last.number == self.plan.epochs and self.best.held_out <= untrained.held_out < 100:
+        elif is_last and self.best.held_out <= untrained.held_out < 100:
             cause = "it does no better on the held-out people than it did untrained"
         else:
             return None
