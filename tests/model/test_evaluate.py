@@ -247,6 +247,12 @@ def test_a_run_whose_workspace_is_gone_asks_for_its_pack_and_its_name_stays_text
     assert r"| _a\|b \<i> $\\x$ |" in as_markdown(pipeline.evaluate(folder, work, lfw=lfw, pack=pack))
 
 
+def test_a_workspace_is_not_taken_for_the_pack_inside_it(pack, workspace, lfw):
+    shutil.copytree(pack, workspace / "pack")
+    with pytest.raises(WebfaceError, match="is a workspace"):
+        pipeline.evaluate(workspace, workspace, lfw=lfw)
+
+
 def test_results_never_replace_somebody_elses_file(pack, lfw, work, tmp_path):
     (tmp_path / "results.json").write_text("{}")
     with pytest.raises(WebfaceError, match="is not from `webface evaluate`"):

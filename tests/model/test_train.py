@@ -119,6 +119,16 @@ def test_a_finished_run_is_left_as_it_is_and_no_other_takes_its_folder(run, expo
         pipeline.train(other, tmp_path, out=run.folder, model="ni2020", epochs=30)
     assert contents(run.folder) == before
 
+    # With no folder named, a changed export gets a new one, and each export finds its own again.
+    workspace = tmp_path / "work"
+    shutil.copytree(run.folder, workspace / "runs" / run.folder.name)
+    chosen = [pipeline.train(one, workspace, model="ni2020", epochs=30) for one in (other, export, other)]
+    assert [one.folder.name for one in chosen] == [
+        "ni2020-epochs30-2",
+        "ni2020-epochs30",
+        "ni2020-epochs30-2",
+    ]
+
 
 @pytest.mark.parametrize(
     ("given", "message"),

@@ -59,6 +59,8 @@ def evaluate(
 
 def _candidate(name: str, given: Given, root: Path, settings: Settings, pack: Given | None) -> Candidate:
     folder = Path(given).expanduser()
+    if (folder / SETTINGS_FILE).exists() and not any(folder.glob("*.onnx")):
+        raise WebfaceError(f"{given} is a workspace. Name a run in {folder / 'runs'}, or a pack.")
     if not is_run(folder):
         if str(given) not in ZOO_PACKS and not any(folder.glob("**/*.onnx")):
             raise WebfaceError(f"{given} is neither a run's folder nor a pack.")

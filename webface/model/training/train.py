@@ -1,30 +1,26 @@
 """`webface train`: from an export to a finished run, going on from a checkpoint if there is one."""
 
-import json
-import shutil
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, replace
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from filelock import FileLock, Timeout
-from torch.utils.tensorboard import SummaryWriter
+import torch
 
 from webface.errors import WebfaceError
-from webface.files import visible, write_whole
 from webface.model.faces.cache import aligned_faces
-from webface.model.faces.export import Export, read_export
+from webface.model.faces.export import read_export
 from webface.model.faces.training_set import TrainingSet, held_out_people
 from webface.model.hardware import choose_device, describe
-from webface.model.history import Epoch
 from webface.model.models import MODELS
 from webface.model.options import Plan, TrainOptions
-from webface.model.runs import CHECKPOINT, CURVES, DATASET, PEOPLE, Run, is_run, read_run
+from webface.model.runs import CHECKPOINT, CURVES, Run
+from webface.model.training.curves import Curves
 from webface.model.training.finish import finish
+from webface.model.training.folder import choose_folder, hold_run
 from webface.model.training.loop import Trainer
-from webface.model.training.plan import default_name, make_plan
+from webface.model.training.plan import make_plan
 from webface.model.training.team import join_team, weights_of
 from webface.model.weights import parse_state, save_state
 from webface.progress import progress_bar, say
@@ -37,13 +33,10 @@ def train(folder: Path, workspace: Path, out: Path | None, device: str, options:
     export = read_export(folder)
     held_out_people(export.people)  # refuses a set that is too small, before anything is written
     plan, chosen = make_plan(options, len(export.files)), choose_device(device)
-    out = out or workspace / "runs" / default_name(plan)
-    if out.resolve().is_relative_to(folder.resolve()):
-        raise WebfaceError(f"The run would lie inside the export {folder}. Choose another folder with --out.")
-    _earlier_run(out, plan, export)
+    out = choose_folder(out, workspace, plan, export)
     data = TrainingSet.of(aligned_faces(export, MODELS[plan.model].frame, workspace / "cache"), export.people)
 
-    with ExitStack() as held:
+    with _memory_explained(plan), ExitStack() as held:
         with join_team(chosen) as team:
             if not team.agrees_on(f"{plan} {export.sha256}".encode()):
                 raise WebfaceError("The ranks were given different exports or options.")
@@ -51,7 +44,7 @@ def train(folder: Path, workspace: Path, out: Path | None, device: str, options:
             if not team.leads:
                 _follow(trainer, out)
                 return None
-            run = held.enter_context(_held_run(out, plan, export, data))
+            run = held.enter_context(hold_run(out, plan, export, data))
             run = _lead(trainer, run)
         if not run.finished:  # the other ranks need not wait for this
             trainer.encoder.load_state_dict(trainer.best)
@@ -75,7 +68,8 @@ def _lead(trainer: Trainer, run: Run) -> Run:
     )
     if trainer.step:
         say(f"Going on from step {trainer.step:,} of {trainer.steps:,}.")
-    with _curves(run.folder, trainer.history) as curves, progress_bar("Train", trainer.steps) as bar:
+    with closing(Curves(run.folder / CURVES)) as curves, progress_bar("Train", trainer.steps) as bar:
+        curves.draw(trainer.history)
         bar.advance(trainer.step)
         saved, warned = time.monotonic(), False
         for epoch in trainer.run():
@@ -86,8 +80,7 @@ def _lead(trainer: Trainer, run: Run) -> Run:
             if epoch:
                 run = replace(run, history=tuple(trainer.history))
                 run.save()
-                for drawn in run.history[0 if epoch.number == 1 else epoch.number :]:
-                    _draw(curves, drawn)
+                curves.draw(run.history)
                 say(
                     f"Epoch {epoch.number}/{run.plan.epochs}: loss {epoch.loss:.3f}, "
                     f"training faces named {epoch.accuracy:.1f}%, "
@@ -123,61 +116,11 @@ def _require_agreement(trainer: Trainer) -> None:
         raise WebfaceError("The ranks ended with different weights, so the run cannot be trusted.")
 
 
-def _earlier_run(out: Path, plan: Plan, export: Export) -> Run | None:
-    """The run in `out`, if it is this one. Anything else there is left alone."""
-    if not is_run(out):
-        if out.exists() and (not out.is_dir() or visible(out)):
-            raise WebfaceError(f"{out} is in use, and is not a run. Choose another folder with --out.")
-        return None
-    run = read_run(out)
-    given = asdict(plan)
-    differences = [f"{name} {was}" for name, was in asdict(run.plan).items() if was != given[name]]
-    if run.export_sha256 != export.sha256:
-        differences.append("another export, or an earlier state of this one")
-    if differences:
-        raise WebfaceError(
-            f"{out} holds a run with {', '.join(differences)}. "
-            "Choose another folder with --out, or delete it."
-        )
-    return run
-
-
 @contextmanager
-def _held_run(out: Path, plan: Plan, export: Export, data: TrainingSet) -> Iterator[Run]:
-    out.mkdir(parents=True, exist_ok=True)
+def _memory_explained(plan: Plan) -> Iterator[None]:
     try:
-        lock = FileLock(out / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise WebfaceError(f"Another command is training in {out}. Wait for it to end.") from error
-    with lock:
-        for litter in out.glob(".*.partial"):
-            litter.unlink()
-        run = _earlier_run(out, plan, export)
-        if run is None:
-            faces, held_out = len(data.learned), len(export.names) - data.classes
-            chance = 100 * np.bincount(data.labels[data.learned]).max() / faces
-            run = Run(
-                out, plan, str(export.folder.resolve()), export.sha256, data.classes, faces, held_out, chance
-            )
-            run.save()
-        if not run.finished:
-            write_whole(out / DATASET, (export.folder / DATASET).read_bytes())
-            write_whole(out / PEOPLE, json.dumps(sorted(export.names), indent=0).encode())
-        yield run
-
-
-@contextmanager
-def _curves(folder: Path, history: list[Epoch]) -> Iterator[SummaryWriter]:
-    """Drawn anew from the checkpoint, so that a run that was stopped has no point twice."""
-    shutil.rmtree(folder / CURVES, ignore_errors=True)
-    with SummaryWriter(folder / CURVES) as writer:
-        for epoch in history if len(history) > 1 else []:
-            _draw(writer, epoch)
-        yield writer
-
-
-def _draw(writer: SummaryWriter, epoch: Epoch) -> None:
-    for name, value in asdict(epoch).items():
-        if name != "number" and value is not None:
-            writer.add_scalar(name, value, epoch.number)
-    writer.flush()
+        yield
+    except torch.OutOfMemoryError as error:
+        raise WebfaceError(
+            f"The GPU ran out of memory. Try a --batch-size under {plan.batch_size}."
+        ) from error
