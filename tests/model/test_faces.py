@@ -55,12 +55,15 @@ def test_faces_are_aligned_once_and_again_only_when_the_export_changes(export, t
         aligned_faces(read_export(copy), GREY_40, tmp_path / "cache")
 
 
-@pytest.mark.parametrize("cell", ["", "left", "nan"])
-def test_a_bad_landmark_is_named_by_its_line(export, tmp_path, cell):
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [("", "'crop_nose_x' is empty"), ("101,5", "not a number.*101,5"), ("nan", "not a face's")],
+)
+def test_a_bad_landmark_is_named_by_its_line(export, tmp_path, cell, cause):
     copy, rows = shutil.copytree(export, tmp_path / "export"), read_csv(export / "manifest.csv")
     rows[2]["crop_nose_x"] = cell
     write_list(copy / "manifest.csv", [row.values() for row in rows], rows[0])
-    with pytest.raises(WebfaceError, match=r"manifest\.csv, line 4"):
+    with pytest.raises(WebfaceError, match=rf"manifest\.csv, line 4: .*{cause}"):
         pipeline.train(copy, tmp_path)
 
 

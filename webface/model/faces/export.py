@@ -17,6 +17,7 @@ _LANDMARKS = [
     for point in ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
     for axis in "xy"
 ]
+_COLUMNS = ["file", "id", "name", *_LANDMARKS]
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,16 @@ def read_export(folder: Path) -> Export:
     description, manifest = _description(folder), folder / "manifest.csv"
     faces: dict[str, tuple[str, Floats]] = {}
     names = {}
-    for row in read_table(manifest, required=["file", "id", "name", *_LANDMARKS]):
+    for row in read_table(manifest, required=_COLUMNS):
+        if empty := [column for column in _COLUMNS if column not in row.cells]:
+            raise WebfaceError(f"{manifest}, line {row.line}: '{empty[0]}' is empty.")
+        file, person, name, *coordinates = (row.cells[column] for column in _COLUMNS)
         try:
-            points = np.array([float(row.cells[column]) for column in _LANDMARKS], np.float32)
-            file, person, name = row.cells["file"], row.cells["id"], row.cells["name"]
-        except (KeyError, ValueError) as error:
-            raise WebfaceError(f"{manifest}, line {row.line}: a cell is empty or wrong: {error}.") from error
+            points = np.array(coordinates, np.float32)
+        except ValueError as error:
+            raise WebfaceError(
+                f"{manifest}, line {row.line}: a landmark is not a number: {error}."
+            ) from error
         if not np.isfinite(points).all() or (points[0:2] + points[2:4] == points[6:8] + points[8:10]).all():
             raise WebfaceError(f"{manifest}, line {row.line}: these landmarks are not a face's.")
         if faces.setdefault(file, (person, points))[0] != person:
