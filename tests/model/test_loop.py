@@ -78,6 +78,7 @@ def test_the_papers_recipes_are_theirs():
     rates = [arcface.rate_at(step, 1000, 32, 256) for step in (499, 19_999, 20_000, 28_000)]
     assert rates == pytest.approx([0.025, 0.05, 0.005, 0.0005])
     assert make_plan({"model": "arcface", "recipe": "paper"}, 494_414).depth == 50
+    assert trainer("arcface", recipe="paper", depth=18).objective.loss.scale(None) == 64
     assert [make_plan({}, faces).batch_size for faces in (100, 4000, 494_414)] == [32, 32, 512]
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, normalize
 
-from webface.model.models import build_loss
+from webface.model.models import MODELS, build_loss
 
 LABELS = torch.tensor([0, 0, 1, 1, 2, 2])
 ANGLES = torch.linspace(0, math.pi, 181, dtype=torch.float64)
@@ -46,9 +46,18 @@ def test_margins_follow_their_papers_formulas():
         assert torch.allclose(margin("a-softmax", at), (share * ANGLES.cos() + psi) / (1 + share), atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "scale"), [("cosface", 64), ("a-softmax", 5)])
-def test_logits_are_scaled_by_64_or_by_the_features_length(name, scale):
-    loss, features = build_loss(name, 4, 3, steps=10), 5 * normalize(torch.randn(6, 4))
+@pytest.mark.parametrize(
+    ("name", "recipe", "scale"),
+    [
+        ("arcface", "paper", 64),
+        ("cosface", "paper", 64),
+        ("arcface", "quick", 3 * math.log(3)),
+        ("a-softmax", "quick", 5),
+    ],
+)
+def test_logits_are_scaled_as_the_recipe_says_or_by_the_features_length(name, recipe, scale):
+    loss = build_loss(name, 4, 3, steps=10, recipe=MODELS["arcface"].recipes[recipe])
+    features = 5 * normalize(torch.randn(6, 4))
     cosines = (normalize(features) @ normalize(loss.directions).T).detach()
     cosines[range(6), LABELS] = loss.with_margin(cosines[range(6), LABELS], step(9))
     assert torch.isclose(loss(features, LABELS, step(9))[0], cross_entropy(scale * cosines, LABELS))

@@ -1,6 +1,5 @@
 """What `--model` names: a frame, a network, its losses and its recipes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import nn
@@ -30,13 +29,6 @@ MODELS = {
 }
 PAIR_LOSSES = ("contrastive", "semi-verification")
 
-_CLASSIFIERS: dict[str, Callable[[int, int], nn.Module]] = {
-    "softmax": Softmax,
-    "a-softmax": ASoftmax,
-    "arcface": ArcFace,
-    "cosface": CosFace,
-}
-
 
 def build_encoder(model: str, norm: bool, depth: int | None = None) -> Encoder:
     """`norm` adds batch normalisation to the networks whose papers have none."""
@@ -59,11 +51,17 @@ def build_encoder(model: str, norm: bool, depth: int | None = None) -> Encoder:
             return Encoder(lu2017.Lu2017(), frame, heads, fusion)
 
 
-def build_loss(loss: str, width: int, classes: int, steps: int) -> nn.Module:
+def build_loss(loss: str, width: int, classes: int, steps: int, recipe: Recipe = QUICK) -> nn.Module:
     match loss:
         case "contrastive":
             return SoftmaxContrastive(width, classes, steps)
         case "semi-verification":
             return SoftmaxSemiVerification(classes)
+        case "arcface":
+            return ArcFace(width, classes, recipe.scale_for(classes))
+        case "cosface":
+            return CosFace(width, classes, recipe.scale_for(classes))
+        case "a-softmax":
+            return ASoftmax(width, classes)
         case _:
-            return _CLASSIFIERS[loss](width, classes)
+            return Softmax(width, classes)

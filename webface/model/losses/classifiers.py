@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-_SCALE, _ARC_MARGIN, _COS_MARGIN = 64, 0.5, 0.35
+_ARC_MARGIN, _COS_MARGIN = 0.5, 0.35
 
 
 class Softmax(nn.Module):
@@ -38,7 +38,7 @@ class _Angular(nn.Module):
         raise NotImplementedError
 
     def scale(self, features: Tensor) -> Tensor | float:
-        return _SCALE
+        raise NotImplementedError
 
 
 class ASoftmax(_Angular):
@@ -56,7 +56,16 @@ class ASoftmax(_Angular):
         return lengths
 
 
-class ArcFace(_Angular):
+class _FixedScale(_Angular):
+    def __init__(self, width: int, classes: int, scale: float) -> None:
+        super().__init__(width, classes)
+        self._scale = scale
+
+    def scale(self, features: Tensor) -> float:
+        return self._scale
+
+
+class ArcFace(_FixedScale):
     """Deng et al. 2019: cos(θ + m)."""
 
     def with_margin(self, cosine: Tensor, step: Tensor) -> Tensor:
@@ -68,7 +77,7 @@ class ArcFace(_Angular):
         )
 
 
-class CosFace(_Angular):
+class CosFace(_FixedScale):
     """Wang et al. 2018: cos θ − m."""
 
     def with_margin(self, cosine: Tensor, step: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ class Trainer:
         torch.manual_seed(_seed(plan.seed))
         self.encoder = build_encoder(plan.model, self.recipe.norm, plan.depth)
         self.encoder.window.copy_(torch.from_numpy(data.window()))
-        loss = build_loss(plan.loss, sum(self.encoder.heads.values()), data.classes, self.steps)
+        loss = build_loss(plan.loss, sum(self.encoder.heads.values()), data.classes, self.steps, self.recipe)
         self.objective = Objective(self.encoder, loss, self.recipe.jitter, has_bf16(team.device))
         self.objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = self._optimiser()
