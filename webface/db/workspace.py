@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from sqlalchemy import Engine
 
 from webface.db.catalog import open_catalog
 from webface.db.store import PhotoStore
 from webface.errors import WebfaceError
+from webface.locks import hold_folder
 from webface.settings import Settings, load_settings, save_settings
 
 SETTINGS_FILE = "webface.toml"
@@ -45,12 +45,7 @@ def read_workspace(root: Path) -> Iterator[Workspace]:
 @contextmanager
 def hold_workspace(root: Path, settings: Settings) -> Iterator[Workspace]:
     """Lock the workspace for a stage, making it if need be, and save `settings` in it."""
-    root.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(root / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise WebfaceError(f"Another webface command is working in {root}. Wait for it to end.") from error
-    with lock:
+    with hold_folder(root, busy=f"Another webface command is working in {root}."):
         save_settings(root / SETTINGS_FILE, settings)
         with read_workspace(root) as workspace:
             yield workspace

@@ -8,10 +8,10 @@ from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from webface.errors import WebfaceError
 from webface.files import visible, write_whole
+from webface.locks import hold_folder
 from webface.model.faces.export import Export
 from webface.model.faces.training_set import TrainingSet
 from webface.model.options import Plan
@@ -36,12 +36,7 @@ def choose_folder(out: Path | None, workspace: Path, plan: Plan, export: Export)
 
 @contextmanager
 def hold_run(out: Path, plan: Plan, export: Export, data: TrainingSet) -> Iterator[Run]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise WebfaceError(f"Another command is training in {out}. Wait for it to end.") from error
-    with lock:
+    with hold_folder(out, busy=f"Another command is training in {out}."):
         for litter in out.glob(".*.partial"):
             litter.unlink()
         _require_free(out, plan, export)  # again, since aligning takes a while
