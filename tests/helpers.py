@@ -99,14 +99,16 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def protocol_file(name):
-    """One of the benchmarks' own lists, which are not ours to ship. WEBFACE_PROTOCOLS names their folder."""
-    path = Path(
-        os.environ.get("WEBFACE_PROTOCOLS", Path(__file__).parents[2] / "shared/data/protocols"), name
-    )
+def outside_file(name):
+    """Other people's data, which is not ours to ship. WEBFACE_DATA names its folder."""
+    path = Path(os.environ.get("WEBFACE_DATA", Path(__file__).parents[2] / "shared/data"), name)
     if not path.exists():
-        pytest.skip(f"{name} is not here; set WEBFACE_PROTOCOLS to its folder")
+        pytest.skip(f"{name} is not here; set WEBFACE_DATA to the folder that holds it")
     return path
+
+
+def protocol_file(name):
+    return outside_file(f"protocols/{name}")
 
 
 def imported_by(statement):

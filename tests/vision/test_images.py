@@ -1,19 +1,92 @@
+import io
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
-from tests.helpers import plain_jpeg
-from webface.vision.images import BrokenImageError, ImageTooLargeError, decode
+from tests.helpers import outside_file, plain_jpeg
+from webface.vision.images import BrokenImageError, ImageTooLargeError, decode, read_header
 
 TURNS = {3: Image.Transpose.ROTATE_180, 6: Image.Transpose.ROTATE_90, 8: Image.Transpose.ROTATE_270}
 
 
+def difference(one, other):
+    return np.abs(np.asarray(one, int) - np.asarray(other)).mean()
+
+
+def example(name):
+    return decode(outside_file(f"formats/{name}"))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF"])
 @pytest.mark.parametrize("orientation", TURNS)
-def test_a_photo_is_turned_as_its_exif_says(album, tmp_path, orientation):
+def test_a_photo_is_turned_as_its_exif_says(album, tmp_path, orientation, kind):
     upright, exif = album.photos[0].image, Image.Exif()
     exif[0x0112] = orientation
-    upright.transpose(TURNS[orientation]).save(tmp_path / "photo", "JPEG", exif=exif, quality=95)
-    assert np.abs(np.asarray(decode(tmp_path / "photo"), int) - np.asarray(upright)).mean() < 3
+    quality = {} if kind == "TIFF" else {"quality": 95}
+    upright.transpose(TURNS[orientation]).save(tmp_path / "photo", kind, exif=exif.tobytes(), **quality)
+    assert difference(decode(tmp_path / "photo"), upright) < 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "options"),
+    [
+        ("JPEG", "RGB", {"progressive": True}),
+        ("JPEG", "CMYK", {}),
+        ("MPO", "RGB", {"save_all": True, "append_images": [Image.new("RGB", (32, 32))]}),
+        ("PNG", "P", {}),
+        *((kind, "RGB", {}) for kind in ("WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP")),
+    ],
+)
+def test_each_format_is_known_by_its_content_and_keeps_its_colours(tmp_path, kind, mode, options):
+    orange = Image.new("RGB", (32, 32), (204, 102, 51))
+    orange.convert(mode).save(tmp_path / "misnamed.png", kind, **options)
+    assert difference(decode(tmp_path / "misnamed.png"), orange) < 3
+
+
+def test_colours_follow_the_photos_profile_unless_that_is_damaged():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"_XYZ").replace(b"bXYZ", b"rXYZ").replace(b"_XYZ", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    for profile, rgb in [(swapped, (0, 0, 255)), (srgb, (255, 0, 0)), (b"damaged", (255, 0, 0))]:
+        Image.new("RGB", (8, 8), "red").save(file := io.BytesIO(), "PNG", icc_profile=profile)
+        assert decode(file.getvalue()).getpixel((0, 0)) == pytest.approx(rgb, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [
+        *((f"hopper.{kind}", "hopper.png") for kind in ("avif", "bmp", "gif", "jpg", "tif", "webp")),
+        *((f"hopper_orientation_6.{kind}", "hopper.png") for kind in ("jpg", "webp")),
+        *((f"Portrait_{turn}.jpg", "Portrait_1.jpg") for turn in TURNS),
+        ("RGB_10__128x128.heif", "RGB_16__128x128.png"),
+        ("pil123p.png", "pil123rgba.png"),
+    ],
+)
+def test_other_programs_files_look_like_their_plain_twins(name, twin):
+    assert difference(example(name), example(twin)) < 7
+
+
+def test_a_grey_photo_looks_like_its_twin_without_the_colour():
+    assert difference(example("hopper_gray.jpg"), example("hopper.png").convert("L").convert("RGB")) < 7
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "point", "rgb"),
+    [
+        ("L_16__128x128.png", (128, 128), (64, 64), (127, 127, 127)),
+        ("RGB_16__128x128.png", (128, 128), (127, 0), (255, 0, 0)),
+        ("iss634.webp", (245, 245), (230, 170), (245, 170, 120)),
+        ("pil123rgba.png", (162, 150), (0, 0), (255, 255, 255)),
+        ("pil_sample_cmyk.jpg", (100, 100), (0, 0), (255, 0, 0)),
+        ("rot1mir0.avif", (640, 427), (100, 10), (200, 222, 240)),  # the sky
+        ("sugarshack.mpo", (640, 480), (300, 450), (255, 255, 255)),  # the snow
+        ("zPug_3.heic", (64, 64), (32, 32), (25, 25, 25)),  # the nose
+    ],
+)
+def test_other_programs_files_have_the_right_size_and_colour(name, size, point, rgb):
+    image = example(name)
+    assert (image.size, image.getpixel(point)) == (size, pytest.approx(rgb, abs=25))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +110,11 @@ def test_a_damaged_file_is_a_broken_image(tmp_path, data):
         decode(tmp_path / "photo")
 
 
-def test_a_huge_image_is_refused_from_its_header(tmp_path):
-    (tmp_path / "photo").write_bytes(b"P5 20000 20000 255 ")
+@pytest.mark.parametrize("side", [14143, 30000])
+def test_a_huge_image_is_refused_from_its_header(side):
     with pytest.raises(ImageTooLargeError):
-        decode(tmp_path / "photo")
+        decode(b"P5 %d %d 255 " % (side, side))
+
+
+def test_an_image_past_pillows_own_limit_but_within_ours_is_read():
+    assert read_header(b"P5 14000 14000 255 ").taken == ""
