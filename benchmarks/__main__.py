@@ -11,7 +11,7 @@ from benchmarks import gallery, networks
 from benchmarks.figures import Figure
 from webface.demo.pack import build_sample_pack
 
-MEASURES = ("labels", "speed", "wider", "cfp", "templates")
+MEASURES = ("labels", "crawl", "speed", "wider", "cfp", "templates")
 
 
 def main() -> None:
@@ -41,6 +41,7 @@ def main() -> None:
 
         measures: dict[str, Callable[[], Iterator[Figure]]] = {
             "labels": lambda: gallery.labels(made, pack, scratch / "crawled"),
+            "crawl": lambda: gallery.crawl(made, scratch),
             "speed": lambda: gallery.speed(made, pack, scratch / "listed"),
             "wider": lambda: networks.wider(unzipped("wider"), pack),
             "cfp": lambda: networks.cfp(unzipped("cfp"), pack, scratch / "cfp-work"),

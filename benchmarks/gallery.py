@@ -1,5 +1,6 @@
 """Label quality, speed and memory on the gallery: real faces under noisy tags."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -48,6 +49,29 @@ def labels(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:
     webface("build", "-w", workspace, "--method", "paper")
     precision, recall = gallery.score(workspace)
     yield Figure("The same with `--method paper`: precision, recall", f"{precision:.1%}, {recall:.1%}")
+
+
+def crawl(gallery: Gallery, scratch: Path) -> Iterator[Figure]:
+    photos = len(gallery.photos)
+    with serve(gallery.folder) as site:
+        rate = photos / webface("crawl", f"{site}index.html", "-w", scratch / "site").seconds
+        yield Figure("Crawling the gallery's site", f"{rate:.0f} photos/s", "≥ 200 photos/s", rate >= 200)
+
+        # The server ignores a query, so each one makes the same files a further set of addresses.
+        with (gallery.folder / "photos.csv").open(encoding="utf-8") as file:
+            rows = list(csv.DictReader(file))
+        peaks = []
+        for copies in (2, 20):
+            with (listed := scratch / f"{copies}.csv").open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerow(["image", "id", "name"])
+                for copy in range(copies):
+                    csv.writer(file).writerows(
+                        [f"{site}{r['image']}?{copy}", r["id"], r["name"]] for r in rows
+                    )
+            peaks.append(webface("import", listed, "-w", scratch / f"{copies}").peak_bytes)
+    few, many = (f"{peak / 1e6:.0f} MB" for peak in peaks)
+    title = f"Peak memory, fetching {2 * photos:,} and {20 * photos:,} addresses"
+    yield Figure(title, f"{few}, {many}", "within 10%", peaks[1] < 1.1 * peaks[0])
 
 
 def speed(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:

@@ -5,8 +5,11 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
+from collections import defaultdict
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, repeat
 from pathlib import Path
 
 import pytest
@@ -55,45 +58,88 @@ def tags(workspace):
     return {(image.split("/")[-1], name, bool(main)) for image, name, main in rows}
 
 
+def outcomes(workspace):
+    """The reason of each link, by its file's name."""
+    return {image.split("/")[-1]: why for image, why in query(workspace, "SELECT image, reason FROM links")}
+
+
+def facts(workspace):
+    """All that the catalog has from its sources, without row ids and times."""
+    statements = [
+        "SELECT location, kind FROM sources",
+        "SELECT url, role, content, reason, detail FROM pages",
+        "SELECT * FROM lookups",
+        "SELECT key, name, born, died, aliases, reservation FROM subjects",
+        "SELECT sha256, taken, reason FROM photos",
+        "SELECT location, url, image, checksum, links.taken, license, author, page, listed, sha256, "
+        "links.reason, links.detail FROM links LEFT JOIN photos ON photos.id = photo_id",
+        "SELECT location, key, main, region FROM tags JOIN links ON links.id = link_id "
+        "JOIN subjects ON subjects.id = subject_id",
+    ]
+    return [sorted(query(workspace, statement), key=repr) for statement in statements]
+
+
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def plain_jpeg(shade):
-    data = io.BytesIO()
-    Image.new("L", (60, 60), shade).save(data, "JPEG")
+def saved(image, kind="JPEG", **options):
+    image.save(data := io.BytesIO(), kind, **options)
     return data.getvalue()
 
 
+def plain_jpeg(shade, **options):
+    return saved(Image.new("L", (60, 60), shade), **options)
+
+
 class Server(ThreadingHTTPServer):
-    """A loopback site. `routes` maps a path to a body, a (status, headers, body), or a function."""
+    """A loopback site. `routes` maps a path to a body, a (status, headers, body), or a function.
+
+    A body is text, bytes, or an iterator of bytes that are sent as they come.
+    """
+
+    request_queue_size = 64
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.routes, self.requests, self.agents = {}, [], set()
+        self.routes, self.requests, self.agents, self.times = {}, [], set(), defaultdict(list)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def route(self, request):
+        route = self.routes.get(request.path, (404, {}, ""))
+        return route() if callable(route) else route
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
 
 
+def in_turn(*answers):
+    """A route that gives these one after another, and then keeps to the last."""
+    left = chain(answers, repeat(answers[-1]))
+    return lambda: next(left)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        self.server.times[self.path].append(time.monotonic())
         self.server.agents.add(self.headers["User-Agent"])
-        route = self.server.routes.get(self.path, (404, {}, ""))
-        route = route() if callable(route) else route
+        route = self.server.route(self)
         status, headers, body = route if isinstance(route, tuple) else (200, {}, route)
         if isinstance(body, str):
             headers, body = {"Content-Type": "text/html; charset=utf-8"} | headers, body.encode()
+        if isinstance(body, bytes):
+            headers, body = {"Content-Length": len(body)} | headers, [body]
         with suppress(ConnectionError):
             self.send_response(status)
-            for name, value in ({"Content-Length": len(body)} | headers).items():
-                self.send_header(name, value)
+            for name, values in headers.items():
+                for value in values if isinstance(values, list) else [values]:
+                    self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body)
+            for part in body:
+                self.wfile.write(part)
 
     def log_message(self, *_):
         pass

@@ -24,7 +24,7 @@ def test_the_demo_runs_the_pipeline_over_http_and_keeps_its_workspace_to_itself(
     assert len(list((tmp_path / "work" / "pack").glob("*.onnx"))) == 2
 
     funnel = json.loads(webface("status", "--json", cwd=tmp_path).stdout)
-    assert funnel["links"]["dropped"] == {"dead_link": 1, "robots": 1}
+    assert funnel["links"]["dropped"] == {"broken_image": 1, "dead_link": 1, "robots": 1}
     assert funnel["subjects"]["dropped"] == {"overlap": 3, "too_few": 2}
     assert read_csv(tmp_path / "work/dataset/manifest.csv")[0]["id"].endswith("/people/01/")
 
@@ -106,4 +106,6 @@ def test_help_loads_no_heavy_library():
 
 
 def test_nothing_imports_opencv_which_may_need_libgl():
-    assert "cv2" not in imported_by("import webface.demo.run, webface.crawler.spider, webface.vision.graphs")
+    assert "cv2" not in imported_by(
+        "import webface.demo.run, webface.crawler.web.spider, webface.vision.graphs"
+    )

@@ -1,10 +1,12 @@
 """File-system habits that every stage shares."""
 
+import codecs
 import glob
+import io
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,19 +15,27 @@ from w3lib.encoding import read_bom
 from webface.errors import WebfaceError
 
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
+_AS_NUL = "webface.nul"
+codecs.register_error(_AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 
 
 def read_text(path: Path) -> str:
     """Read a file that a user saved: UTF-8, or what its byte-order mark says."""
-    data = path.read_bytes()
-    encoding, mark = read_bom(data)
-    try:
-        return data.removeprefix(mark or b"").decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise WebfaceError(
-            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')."
-        ) from error
+    return "".join(read_lines(path))
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    with path.open("rb") as file:
+        encoding, mark = read_bom(file.read(4))
+        file.seek(len(mark or b""))
+        # What cannot be decoded becomes NUL, which no text holds, so that we can name its line.
+        for number, line in enumerate(io.TextIOWrapper(file, encoding or "utf-8", errors=_AS_NUL), 1):
+            if "\0" in line:
+                raise WebfaceError(
+                    f"{path}, line {number}: this is not UTF-8 text. "
+                    "Save it as UTF-8 (in Excel, 'CSV UTF-8')."
+                )
+            yield line
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -70,3 +80,11 @@ def is_litter(path: Path) -> bool:
 def visible(folder: Path) -> list[Path]:
     """What a person sees in a folder, in order."""
     return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not is_litter(path))
+
+
+def files_below(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+    for path in visible(folder):
+        if not path.is_dir():
+            yield path
+        elif not path.is_symlink() and not skip(path):  # a link could lead in a circle, or to others' photos
+            yield from files_below(path, skip)

@@ -13,19 +13,30 @@ class Reason(StrEnum):
         reason.meaning = meaning
         return reason
 
+    # Rows of a roster
+    AMBIGUOUS = "ambiguous", "it fits several people, and you have not chosen"
+    NOT_FOUND = "not_found", "Wikidata has no such person"
     # Pages and links
     ROBOTS = "robots", "the site's robots.txt forbids it"
+    OPTED_OUT = "opted_out", "its owner asks that it be not indexed or mined"
     REFUSED = "refused", "the site refused the request"
     DEAD_LINK = "dead_link", "nothing is at that address"
     UNREACHABLE = "unreachable", "no whole answer came; the next crawl tries again"
     BLOCKED_ADDRESS = "blocked_address", "it leads off the site, or to a local or private address"
-    NOT_A_PERSON = "not_a_person", "the page describes no schema.org Person"
+    LOOP = "loop", "it leads back to what was read before"
+    NOT_A_PERSON = "not_a_person", "the page is not about one person"
+    OFF_SUBJECT = "off_subject", "the category is not one of photos of the subject"
     MISSING_FILE = "missing_file", "the file is missing or unreadable"
-    TOO_LARGE = "too_large", "over the limit in bytes or pixels"
+    TOO_LARGE = "too_large", "past a limit in bytes, pixels or pages"
+    WRONG_CHECKSUM = "wrong_checksum", "not the file that the list's checksum describes"
+    LICENSE = "license", "its licence is unknown, or not among those allowed"
+    MINOR = "minor", "dates show somebody under 18"
     # Photos
     BROKEN_IMAGE = "broken_image", "not an image, or a damaged one"
     NO_FACE = "no_face", "no face of the minimum size"
     # Faces
+    AGE_UNSURE = "age_unsure", "waits for review: somebody in the photo may have been under 18"
+    OUTSIDE_BOX = "outside_box", "the source puts the tagged people elsewhere in the photo"
     UNTAGGED = "untagged", "no source tags its photo any more"
     NO_MATCH = "no_match", "matches nobody tagged in its photo"
     OUTMATCHED = "outmatched", "another face in its photo fits the name better"

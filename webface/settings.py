@@ -4,11 +4,13 @@ import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 import tomlkit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from tomlkit.exceptions import TOMLKitError
 
+from webface.addresses import is_loopback, is_url, is_wikimedia
 from webface.errors import WebfaceError
 from webface.files import read_text, write_whole
 
@@ -21,19 +23,61 @@ _OneOrMore = Annotated[
 ]
 
 
+class Selectors(BaseModel):
+    """CSS selectors for one site. Each that is given replaces the way in which its part is found."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    people: str | None = None  # the start page's links to people
+    name: str | None = None
+    born: str | None = None
+    main: str | None = None
+    photo: str | None = None  # an image, or what holds one
+    caption: str | None = None  # within that
+    next: str | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _is_css(cls, selector: str | None) -> str | None:
+        import soupsieve
+
+        try:
+            soupsieve.compile("*" if selector is None else selector)
+        except (soupsieve.SelectorSyntaxError, NotImplementedError) as error:
+            raise ValueError(f"Not a CSS selector: {str(error).splitlines()[0]}") from error
+        return selector
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     contact: str = Field(
         default="",
         pattern=r"^[ -~]*$",
-        description="Your e-mail address or web page. The crawler gives it to sites in its User-Agent.",
+        description="Your e-mail address or web page. It is sent in the User-Agent, and Wikimedia needs it.",
     )
     crawl_delay: float = Field(
         default=1.0,
         ge=0,
         description="Seconds between requests to a host. A longer Crawl-delay in robots.txt wins.",
     )
+    timeout: float = Field(default=120.0, gt=0, le=3600, description="Seconds that one download may take.")
+    private_hosts: _OneOrMore = Field(
+        default=(),
+        description="Local or private hosts that pages and redirects may lead to, besides a source's own.",
+    )
+    licenses: _OneOrMore = Field(
+        default=(),
+        description='The only licences to take, such as ["cc0", "pd", "cc-by", "cc-by-sa"]. Empty takes any.',
+    )
+    category_depth: int = Field(
+        default=3, ge=0, description="Levels of subcategories to read below a person's category on Commons."
+    )
+    gallery_limit: int = Field(default=1000, ge=1, description="The most photos of one person from Commons.")
+    wikidata_api: str = Field(
+        default="https://www.wikidata.org/w/api.php", description="Wikimedia's own, or a replay on loopback."
+    )
+    commons_api: str = Field(default="https://commons.wikimedia.org/w/api.php", description="Likewise.")
     pack: str = Field(
         default="buffalo_l",
         min_length=1,
@@ -68,6 +112,27 @@ class Settings(BaseModel):
         description="A name this close to an excluded one goes too. 0.9 allows one edit in ten letters.",
     )
     min_images: int = Field(default=15, ge=1, description="Subjects with fewer images are dropped.")
+    selectors: dict[str, Selectors] = Field(
+        default={},
+        description="For a site without schema.org or OpenGraph, end this file with a table such as "
+        '[selectors."example.org"]. It takes CSS selectors for people, name, born, main, photo, caption and '
+        "next.",
+    )
+
+    @field_validator("wikidata_api", "commons_api")
+    @classmethod
+    def _only_wikimedia_is_read_without_robots_txt(cls, url: str) -> str:
+        host = urlsplit(url).hostname or ""
+        if not is_url(url) or not (is_wikimedia(host) or is_loopback(host)):
+            raise ValueError("give an address of Wikimedia's, or one on loopback")
+        return url
+
+    @field_validator("selectors")
+    @classmethod
+    def _sites_are_hosts(cls, sites: dict[str, Selectors]) -> dict[str, Selectors]:
+        if any("/" in host for host in sites):
+            raise ValueError('name a site by its host alone, as in [selectors."example.org"]')
+        return sites
 
     @field_validator("exclude")
     @classmethod
@@ -86,9 +151,9 @@ def load_settings(path: Path) -> Settings:
 
 def save_settings(path: Path, settings: Settings) -> None:
     """Write what differs from the file, and keep the user's own comments."""
-    values = settings.model_dump(mode="json")
+    values = settings.model_dump(mode="json", exclude_none=True)
     if path.exists():
-        saved = load_settings(path).model_dump(mode="json")
+        saved = load_settings(path).model_dump(mode="json", exclude_none=True)
         if saved == values:
             return
         document = _document(path)
@@ -100,7 +165,8 @@ def save_settings(path: Path, settings: Settings) -> None:
             document.add(tomlkit.nl())
             for line in textwrap.wrap(field.description or "", 100):
                 document.add(tomlkit.comment(line))
-            document.add(name, values[name])
+            if values[name] != {}:  # an empty table would swallow the lines that a user adds below it
+                document.add(name, values[name])
     write_whole(path, tomlkit.dumps(document).encode())
 
 
@@ -118,7 +184,9 @@ def _validated(values: Mapping[str, object], blame: str) -> Settings:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
-            problem = f"No such setting. The settings are {', '.join(Settings.model_fields)}"
+            known = Selectors.model_fields if len(first["loc"]) > 1 else Settings.model_fields
+            problem = f"No such setting. The settings are {', '.join(known)}"
         elif first["type"] == "string_pattern_mismatch":
             problem = "Use one line of plain ASCII"
-        raise WebfaceError(f"{blame}: {first['loc'][0]} = {first['input']!r}. {problem}.") from error
+        name = ".".join(part for part in first["loc"] if isinstance(part, str))
+        raise WebfaceError(f"{blame}: {name} = {first['input']!r}. {problem}.") from error

@@ -2,11 +2,14 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import create_engine
 
-from tests.helpers import webface
+from tests.helpers import contents, query, webface
 from webface import pipeline
 from webface.db.catalog import FORMAT, MIGRATIONS, open_catalog
 from webface.db.schema import metadata
@@ -18,6 +21,32 @@ def test_the_migrations_give_the_schema_that_the_code_uses(tmp_path):
     assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == FORMAT
     with open_catalog(tmp_path / "catalog.sqlite").connect() as db:
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
+
+
+def test_a_catalog_of_format_1_opens_whole(workspace):
+    (workspace / "catalog.sqlite").rename(workspace / "newer.sqlite")
+    engine = create_engine(f"sqlite:///{workspace / 'catalog.sqlite'}")
+    with engine.begin() as db:
+        setup = Config(attributes={"connection": db})
+        setup.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(setup, "1")
+    engine.dispose()
+    with closing(sqlite3.connect(workspace / "catalog.sqlite")) as db, db:
+        db.execute("ATTACH ? AS newer", [str(workspace / "newer.sqlite")])
+        for table in metadata.tables:
+            if columns := ", ".join(f'"{row[1]}"' for row in db.execute(f"PRAGMA main.table_info({table})")):
+                db.execute(f"INSERT INTO {table} SELECT {columns} FROM newer.{table}")
+        db.execute("INSERT INTO sources VALUES (9, 'http://127.0.0.1/')")
+        db.execute(
+            "INSERT INTO links (source_id, location, image, listed, reason) "
+            "VALUES (9, 'http://127.0.0.1/a.jpg', 'a.jpg', 1, 'dead_link')"
+        )
+
+    before = contents(workspace / "dataset")
+    assert not any(pipeline.build(None, workspace).work.values())
+    assert contents(workspace / "dataset") == before
+    remote = "SELECT kind, url FROM links JOIN sources ON sources.id = source_id WHERE url IS NOT NULL"
+    assert query(workspace, remote) == [("site", "http://127.0.0.1/a.jpg")]
 
 
 def test_a_catalog_from_a_newer_version_is_refused(tmp_path):
@@ -54,6 +83,9 @@ def test_options_are_saved_among_the_users_own_comments(tmp_path, monkeypatch):
         ('method = "best"', "'consensus' or 'paper'"),
         ("exclude = []", '"none" alone'),
         ('contact = "a\\r\\nX-Header: b"', "one line of plain ASCII"),
+        ('commons_api = "https://example.org/w/api.php"', "an address of Wikimedia's, or one on loopback"),
+        ('[selectors."example.org"]\nname = "h1["', "selectors.example.org.name = .* Not a CSS selector"),
+        ('[selectors."example.org"]\ntitle = "h1"', "The settings are people, name"),
         ("min_images 5", "not valid TOML.*line 1"),
     ],
 )

@@ -118,7 +118,7 @@ def test_an_empty_dataset_says_why(workspace, options, tmp_path):
     with pytest.raises(pipeline.EmptyDatasetError, match="no photo could be collected: 2 missing_file"):
         pipeline.build(listed, tmp_path / "other", **options)
     (tmp_path / "a.jpg").write_bytes(plain_jpeg(9))
-    (tmp_path / "b.jpg").write_text("not a photo")
+    (tmp_path / "b.jpg").write_bytes(plain_jpeg(99)[:-30])
     with pytest.raises(pipeline.EmptyDatasetError, match=r"no face was found .* 1 broken_image .* 1 no_face"):
         pipeline.build(listed, tmp_path / "other")
 

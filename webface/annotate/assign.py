@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, insert, select
 
 from webface.annotate.consensus import Thresholds
-from webface.annotate.evidence import load_tags, load_thresholds
+from webface.annotate.evidence import faces_ruled_out, load_tags, load_thresholds
 from webface.annotate.gallery import seed_scores
 from webface.annotate.matching import match_by_similarity, match_or_nobody
 from webface.batches import batched
@@ -18,6 +18,7 @@ from webface.progress import progress_bar
 from webface.reasons import Reason
 
 _BATCH = 500  # photos
+_IMPOSSIBLE = -100.0  # as a score: no choice among real cosines makes up for it
 
 
 def assign(workspace: Workspace) -> int:
@@ -44,6 +45,7 @@ def _assignments(
     }
     in_batch = s.faces.c.photo_id.in_(photo_ids)
     members = {(row[0], row[1]) for row in db.execute(select(s.seed_faces).join(s.faces).where(in_batch))}
+    ruled_out = faces_ruled_out(db, photo_ids)
     rows = db.execute(
         select(s.faces.c.id, s.faces.c.photo_id, s.templates.c.vector)
         .join_from(s.faces, s.templates)
@@ -67,7 +69,12 @@ def _assignments(
                 for subject in seeded
             ]
         )
-        verdicts = match_or_nobody(scores, thresholds) if thresholds else match_by_similarity(scores)
-        for face, row, verdict in zip(faces, scores, verdicts, strict=True):
+        elsewhere = np.array([[(subject, face.id) in ruled_out for subject in seeded] for face in faces])
+        open_scores = np.where(elsewhere, _IMPOSSIBLE, scores)
+        verdicts = (
+            match_or_nobody(open_scores, thresholds) if thresholds else match_by_similarity(open_scores)
+        )
+        for face, row, barred, verdict in zip(faces, scores, elsewhere, verdicts, strict=True):
             subject, score = seeded[verdict.tag], float(row[verdict.tag])
-            yield {"face_id": face.id, "subject_id": subject, "score": score, "reason": verdict.reason}
+            why = Reason.OUTSIDE_BOX if barred[verdict.tag] else verdict.reason
+            yield {"face_id": face.id, "subject_id": subject, "score": score, "reason": why}

@@ -10,6 +10,7 @@ from webface.annotate.consensus import Thresholds
 from webface.annotate.gallery import Gallery
 from webface.arrays import Ints
 from webface.db import schema as s
+from webface.regions import Region
 
 # A seed is no better for more than this, and its cost stays bounded however famous the subject.
 SEED_PHOTOS, _SEED_FACES = 300, 2000
@@ -42,6 +43,8 @@ def load_evidence(db: Connection, subject_id: int, photos: int = SEED_PHOTOS) ->
     ).all()
     if len(rows) > _SEED_FACES:  # a crowd cut short would pass for a smaller group
         rows = [row for row in rows if row.photo_id != rows[-1].photo_id]
+    ruled_out = faces_ruled_out(db, list({row.photo_id for row in rows}))
+    rows = [row for row in rows if (subject_id, row.id) not in ruled_out]
     photo_ids = np.array([row.photo_id for row in rows], int)
     gallery = Gallery(
         templates=np.array([row.vector for row in rows]),
@@ -64,6 +67,30 @@ def load_tags(db: Connection, photo_ids: list[int]) -> dict[int, list[int]]:
     for photo_id, subject_id in rows:
         tagged[photo_id].append(subject_id)
     return tagged
+
+
+def faces_ruled_out(db: Connection, photo_ids: list[int]) -> set[tuple[int, int]]:
+    """(subject, face) where a source says that the subject is elsewhere in the photo."""
+    placed = select(s.links.c.photo_id, s.tags.c.subject_id, s.tags.c.region).select_from(s.tagged_links)
+    regions = defaultdict(list)
+    for tag in db.execute(placed.where(s.links.c.photo_id.in_(photo_ids), s.tags.c.region.is_not(None))):
+        regions[tag.photo_id, tag.subject_id].append(Region.from_text(tag.region))
+    if not regions:
+        return set()
+    faces = defaultdict(list)
+    query = select(s.faces, *s.photos.c["width", "height"]).join(s.photos)
+    for face in db.execute(query.where(s.photos.c.id.in_({photo_id for photo_id, _ in regions}))):
+        faces[face.photo_id].append(face)
+
+    ruled_out = set()
+    for (photo_id, subject_id), given in regions.items():
+        if shown := faces[photo_id]:
+            boxes = np.array([[face.x1, face.y1, face.x2, face.y2] for face in shown])
+            inside = np.any(
+                [region.admits(boxes, (shown[0].width, shown[0].height)) for region in given], axis=0
+            )
+            ruled_out |= {(subject_id, shown[at].id) for at in np.flatnonzero(~inside)}
+    return ruled_out
 
 
 def load_thresholds(db: Connection) -> Thresholds | None:

@@ -7,7 +7,7 @@ from webface.reasons import Reason
 from webface.text import printable
 
 if TYPE_CHECKING:
-    from webface.pipeline import Built, Evaluation, Funnel, Run
+    from webface.pipeline import Built, Evaluation, Funnel, Preview, Run
 
 
 def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
@@ -15,16 +15,49 @@ def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
         print(json.dumps(funnel.as_json(), indent=2))
         return
     if funnel.dropped_pages:
-        print("Pages")
+        print("Pages, categories and rows")
         _show_dropped(funnel.dropped_pages)
     for title, step in funnel.steps().items():
         waiting = f", {step.waiting:,} waiting" if step.waiting else ""
         print(f"{title.capitalize():<9}{step.total:>9,} found, {step.kept:,} kept{waiting}")
         _show_dropped(step.dropped)
+    if funnel.unknown_age:
+        print(
+            f"The age of {funnel.unknown_age:,} of the subjects is unknown: no source gives a date of birth."
+        )
     if not funnel.links.total and funnel.next_stage != "crawl":
-        print("No photos yet. Give `webface build` a site, a photo list or a folder.")
+        print("No photos yet. Give `webface build` a roster, a site, a photo list or a folder.")
     elif funnel.next_stage:
         print(f"The {funnel.next_stage} stage has work left. `webface build` goes on from there.")
+
+
+def show_preview(preview: "Preview", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(preview.as_json(), indent=2))
+        return
+    rows = [("Name", "Id", "Born", "Photos", "Would be")]
+    for one in preview.people:
+        verdict = f"left out, {one.reason}: {one.detail}" if one.reason else "in"
+        rows.append((one.name, one.id, one.born or "unknown", f"{one.photos:,}", verdict))
+    name, id_, born, photos, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for row in rows:
+        print(printable(f"{row[0]:<{name}}  {row[1]:<{id_}}  {row[2]:<{born}}  {row[3]:>{photos}}  {row[4]}"))
+    if preview.minors:
+        print(f"Left out as under 18: {preview.minors:,}")
+    if preview.unresolved:
+        print("\nNot resolved")
+    for missed in preview.unresolved:
+        print(printable(f"  {missed.asked}: {missed.reason} ({missed.detail})"))
+    for title, dropped in (
+        ("Pages and categories", preview.dropped_pages),
+        ("Photos", preview.dropped_links),
+    ):
+        if dropped:
+            print(f"\n{title} passed over")
+            _show_dropped(dropped)
+    staying = sum(not one.reason for one in preview.people)
+    print(f"\nAt most {staying:,} of these people will be in the dataset: not every photo shows a face.")
+    print(f"Photos to fetch: {preview.downloads:,}, which takes at least {_duration(preview.seconds)}.")
 
 
 def show_dataset(built: "Built") -> None:
@@ -56,6 +89,12 @@ def show_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
 
 def show_work(count: int, what: str) -> None:
     print(f"{count:,} {what}." if count else "Nothing new to do.")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} hours"
 
 
 def _show_dropped(dropped: dict[str, int]) -> None:

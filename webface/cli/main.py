@@ -8,7 +8,7 @@ import typer
 
 from webface import __version__
 from webface.cli import options as o
-from webface.cli.display import show_dataset, show_evaluation, show_funnel, show_run, show_work
+from webface.cli.display import show_dataset, show_evaluation, show_funnel, show_preview, show_run, show_work
 from webface.errors import WebfaceError
 from webface.text import printable
 
@@ -67,7 +67,8 @@ def demo(workspace: o.Workspace = o.WORK) -> None:
 def build(
     context: typer.Context,
     source: Annotated[
-        str | None, typer.Argument(help="A site's address, a photo list, or a folder per person.")
+        str | None,
+        typer.Argument(help="A roster, a site's address, a photo list, a folder per person, or saved pages."),
     ] = None,
     workspace: o.Workspace = o.WORK,
     out: o.Out = None,
@@ -79,6 +80,7 @@ def build(
     device: o.Device = None,
     executor: o.Executor = None,
     contact: o.Contact = None,
+    licenses: o.Licenses = None,
 ) -> None:
     """Add a source, and run every stage that has work to do.
 
@@ -111,6 +113,7 @@ def init(
     device: o.Device = None,
     executor: o.Executor = None,
     contact: o.Contact = None,
+    licenses: o.Licenses = None,
 ) -> None:
     """Make a workspace, or change its settings."""
     from webface import pipeline
@@ -120,22 +123,38 @@ def init(
 
 @app.command()
 def crawl(
-    url: Annotated[str, typer.Argument(help="A page that links to the people's pages.")],
+    context: typer.Context,
+    source: Annotated[
+        str,
+        typer.Argument(help="A roster of names, QIDs or IMDb ids; or a page that links to people's pages."),
+    ],
     workspace: o.Workspace = o.WORK,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show who would be found and left out. Fetch no photo.")
+    ] = False,
+    contact: o.Contact = None,
+    licenses: o.Licenses = None,
+    exclude: o.Exclude = None,
+    min_images: o.MinImages = None,
+    as_json: o.Json = False,
 ) -> None:
-    """Add a site of person pages."""
+    """Add a roster's people from Wikidata and Commons, or a site of person pages."""
     from webface import pipeline
 
-    pipeline.crawl(url, workspace)
-    show_funnel(pipeline.status(workspace))
+    options = o.given(context, o.CRAWL_SETTINGS)
+    if dry_run:
+        show_preview(pipeline.dry_run(source, workspace, **options), as_json)
+    else:
+        pipeline.crawl(source, workspace, **options)
+        show_funnel(pipeline.status(workspace), as_json)
 
 
 @app.command("import")
 def import_(
-    path: Annotated[str, typer.Argument(help="A CSV with image and name columns, or a folder of folders.")],
+    path: Annotated[str, typer.Argument(help="A CSV with image and name columns, or a folder.")],
     workspace: o.Workspace = o.WORK,
 ) -> None:
-    """Add a photo list, or a folder per person."""
+    """Add a photo list, a folder per person, or saved IMDb pages."""
     from webface import pipeline
 
     pipeline.import_(path, workspace)
@@ -179,7 +198,7 @@ def assign(workspace: o.Workspace = o.WORK) -> None:
 
 @app.command()
 def curate(workspace: o.Workspace = o.WORK) -> None:
-    """Drop subjects who are in a benchmark, or have too few images."""
+    """Leave out minors, other licences, a benchmark's people, and subjects with too few images."""
     from webface import pipeline
 
     show_work(pipeline.curate(workspace), "subjects looked at")

@@ -29,9 +29,16 @@ Exclude = Annotated[
 Method = Annotated[Literal["consensus", "paper"] | None, option("How to label. Default: consensus.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"] | None, option("Where the networks run. Default: auto.")]
 Executor = Annotated[Literal["local"] | None, option("What runs the networks: a pool of local processes.")]
-Contact = Annotated[str | None, option("Your e-mail address or page, for the User-Agent.", "TEXT")]
+Contact = Annotated[
+    str | None, option("Your e-mail address or page, for the User-Agent. A roster needs it.", "TEXT")
+]
+Licenses = Annotated[
+    list[str] | None,
+    Option("--license", metavar="L", help="Take only such photos, as in cc-by. It can be repeated."),
+]
 
-_SETTINGS = ("pack", "min_images", "min_face", "exclude", "method", "device", "executor", "contact")
+CRAWL_SETTINGS = ("contact", "licenses", "exclude", "min_images")
+_SETTINGS = (*CRAWL_SETTINGS, "pack", "min_face", "method", "device", "executor")
 
 
 def given(context: Context, names: tuple[str, ...] = _SETTINGS) -> Any:

@@ -1,69 +1,113 @@
 """Bring the photos that links point to into the store."""
 
-import stat
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, delete, exists, select, update
+from sqlalchemy import (
+    Column,
+    Connection,
+    Integer,
+    MetaData,
+    Row,
+    Table,
+    bindparam,
+    delete,
+    exists,
+    func,
+    select,
+    update,
+)
 from sqlalchemy.dialects.sqlite import insert
 
-from webface.batches import batched
-from webface.crawler.addresses import host_of, is_url
-from webface.crawler.fetcher import Ask, Fetcher
+from webface.addresses import host_of
+from webface.crawler.intake import Intake, take_download, take_file
+from webface.crawler.screening import screen_links
+from webface.crawler.web.fetcher import Fetcher
+from webface.crawler.web.messages import Ask
 from webface.db import schema as s
 from webface.db.staleness import UNCOLLECTED_LINKS, outdate_photos
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
-from webface.reasons import Reason
+from webface.settings import Settings
 from webface.vision.images import MAX_BYTES
 
-_BATCH = 32
-_FINAL = (Reason.DEAD_LINK, Reason.TOO_LARGE)  # a download that failed so is not asked for again
+_BATCH = 1000
+# Downloads are scattered, so that we ask other hosts while we wait for one. Files are read in order.
+_ORDER = func.iif(s.links.c.url.is_(None), s.links.c.id, s.links.c.id * 2654435761 % 2**32)
+_queue = Table(
+    "queue",
+    MetaData(),
+    Column("place", Integer, primary_key=True),
+    Column("link_id", Integer),
+    prefixes=["TEMPORARY"],
+)
 
+_ADD_PHOTO = s.photos.insert().prefix_with("OR IGNORE").returning(s.photos.c.id)
+_SETTLE_LINK = update(s.links).where(s.links.c.id == bindparam("link_id"))
 
-@dataclass(frozen=True)
-class _Outcome:
-    link_id: int
-    sha256: str | None = None
-    stamp: str | None = None
-    reason: Reason | None = None
-    detail: str | None = None
-
-
-def reopen_links(db: Connection, source_id: int) -> None:
-    """Mark for collection a source's files that have changed, and its downloads worth another try."""
-    stale = []
-    for link in db.execute(select(s.links).where(s.links.c.source_id == source_id, s.links.c.listed)):
-        if is_url(link.location):
-            if link.reason and link.reason not in _FINAL:
-                stale.append(link)
-        # A photo stays in the store when its original is moved away.
-        elif (stamp := _stamp(Path(link.location))) and (
-            stamp != link.stamp or link.reason == Reason.MISSING_FILE
-        ):
-            stale.append(link)
-    for batch in batched(stale, 5000):
-        if outdated := [link.photo_id for link in batch if link.photo_id]:
-            outdate_photos(db, outdated)
-        reopened = s.links.c.id.in_([link.id for link in batch])
-        db.execute(update(s.links).where(reopened).values(photo_id=None, reason=None, detail=None))
+Link = Row[*tuple[Any, ...]]
 
 
 def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
     """Read or download every link that has no outcome yet, and return their number."""
     with workspace.catalog.connect() as db:
-        waiting = db.scalars(UNCOLLECTED_LINKS).all()
-    with progress_bar("Collect photos", len(waiting)) as bar:
-        for ids in batched(waiting, 5000):
-            for batch in batched(_outcomes(workspace, fetcher, ids), _BATCH):
-                with workspace.catalog.begin() as db:
-                    _record(db, batch)
-                bar.advance(len(batch))
-    with workspace.catalog.begin() as db:
-        _drop_superseded(db)
-    return len(waiting)
+        with db.begin():
+            screen_links(db, workspace.settings.licenses)
+            _queue.drop(db, checkfirst=True)
+            _queue.create(db)
+            waiting = db.execute(insert(_queue).from_select(["link_id"], UNCOLLECTED_LINKS.order_by(_ORDER)))
+        with progress_bar("Collect photos", waiting.rowcount) as bar:
+            for first in range(1, waiting.rowcount + 1, _BATCH):
+                with db.begin():
+                    links = _queued(db, first)
+                for link_id, intake in _intakes(workspace.settings, fetcher, links):
+                    with db.begin():  # each by itself, so that a kill costs no finished download
+                        _record(db, workspace, link_id, intake)
+                    bar.advance(1)
+        with db.begin():
+            _drop_superseded(db)
+    return waiting.rowcount
+
+
+def _queued(db: Connection, first: int) -> Sequence[Link]:
+    query = select(*s.links.c["id", "location", "url", "checksum"], s.sources.c.kind)
+    query = query.add_columns(s.sources.c.location.label("source")).join_from(s.links, s.sources)
+    query = query.join(_queue, _queue.c.link_id == s.links.c.id).order_by(_queue.c.place)
+    return db.execute(query.where(_queue.c.place.between(first, first + _BATCH - 1))).all()
+
+
+def _intakes(settings: Settings, fetcher: Fetcher, links: Sequence[Link]) -> Iterator[tuple[int, Intake]]:
+    yield from ((link.id, take_file(Path(link.location), link.checksum)) for link in links if not link.url)
+    remote = {link.id: link for link in links if link.url}
+    asks = (
+        Ask(
+            link.id, link.url, _named_host(link, settings), MAX_BYTES, from_commons=link.kind == s.Kind.ROSTER
+        )
+        for link in remote.values()
+    )
+    for answer in fetcher.fetch(asks):
+        yield answer.id, take_download(answer, remote[answer.id].checksum)
+
+
+def _named_host(link: Link, settings: Settings) -> str:
+    """The host that the user chose. In saved pages they chose none."""
+    chosen = {s.Kind.LIST: link.url, s.Kind.SITE: link.source, s.Kind.ROSTER: settings.commons_api}
+    return host_of(chosen.get(link.kind, ""))
+
+
+def _record(db: Connection, workspace: Workspace, link_id: int, intake: Intake) -> None:
+    photo_id, now, is_known = None, None, False
+    if not intake.reason:
+        sha256, now = workspace.store.put(intake.data), datetime.now(UTC).isoformat(timespec="seconds")
+        photo_id = db.scalar(_ADD_PHOTO, {"sha256": sha256, "taken": intake.taken})
+        if is_known := photo_id is None:
+            photo_id = db.scalars(select(s.photos.c.id).where(s.photos.c.sha256 == sha256)).one()
+    outcome = {"stamp": intake.stamp, "reason": intake.reason, "detail": intake.detail}
+    db.execute(_SETTLE_LINK, {"link_id": link_id, "photo_id": photo_id, "collected": now, **outcome})
+    if is_known and photo_id:  # it has new tags; a new photo is seen to when it is searched
+        outdate_photos(db, [photo_id])
 
 
 def _drop_superseded(db: Connection) -> None:
@@ -79,55 +123,3 @@ def _drop_superseded(db: Connection) -> None:
     if db.scalar(select(s.links.c.id).where(superseded)):
         outdate_photos(db, select(s.links.c.photo_id).where(superseded).correlate(None))
         db.execute(delete(s.links).where(superseded))
-
-
-def _outcomes(workspace: Workspace, fetcher: Fetcher, link_ids: list[int]) -> Iterator[_Outcome]:
-    query = select(s.links.c.id, s.links.c.location, s.sources.c.location).join_from(s.links, s.sources)
-    with workspace.catalog.connect() as db:
-        links = db.execute(query.where(s.links.c.id.in_(link_ids))).all()
-    asks = []
-    for link_id, location, source in links:
-        if is_url(location):
-            # The user named a site's host, or wrote the list that holds the address.
-            asks.append(Ask(link_id, location, host_of(source if is_url(source) else location), MAX_BYTES))
-        else:
-            yield _read_file(workspace, link_id, Path(location))
-    for answer in fetcher.fetch(asks):
-        sha256 = None if answer.reason else workspace.store.put(answer.body)
-        yield _Outcome(answer.id, sha256, reason=answer.reason, detail=answer.detail)
-
-
-def _read_file(workspace: Workspace, link_id: int, path: Path) -> _Outcome:
-    if not (stamp := _stamp(path)):
-        return _Outcome(link_id, reason=Reason.MISSING_FILE, detail="no such file")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            return _Outcome(link_id, None, stamp, Reason.TOO_LARGE, f"over {MAX_BYTES:,} bytes")
-        data = path.read_bytes()
-    except OSError as error:
-        return _Outcome(link_id, reason=Reason.MISSING_FILE, detail=error.strerror)
-    return _Outcome(link_id, workspace.store.put(data), stamp)
-
-
-def _stamp(path: Path) -> str | None:
-    """What changes when the file does. None if there is no plain file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else None
-
-
-def _record(db: Connection, outcomes: list[_Outcome]) -> None:
-    hashes = [outcome.sha256 for outcome in outcomes if outcome.sha256]
-    if hashes:
-        db.execute(insert(s.photos).on_conflict_do_nothing(), [{"sha256": sha256} for sha256 in hashes])
-    stored = select(s.photos.c.sha256, s.photos.c.id).where(s.photos.c.sha256.in_(hashes))
-    photo_ids = dict(db.execute(stored).all())
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    for outcome in outcomes:
-        values = {"stamp": outcome.stamp, "reason": outcome.reason, "detail": outcome.detail}
-        values |= {"photo_id": photo_ids.get(outcome.sha256), "collected": now if outcome.sha256 else None}
-        db.execute(update(s.links).where(s.links.c.id == outcome.link_id), values)
-    if photo_ids:
-        outdate_photos(db, list(photo_ids.values()))

@@ -1,15 +1,22 @@
 """The crawl and import stages."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import Engine, select
 
-from webface.crawler.collect import collect_photos, reopen_links
-from webface.crawler.fetcher import Fetcher
-from webface.crawler.folders import read_folders
+from webface.crawler.collect import collect_photos
 from webface.crawler.listing import record_listing
-from webface.crawler.photo_list import read_photo_list
-from webface.crawler.site import crawl_pages
+from webface.crawler.lists.folders import read_folders
+from webface.crawler.lists.photo_list import read_photo_list
+from webface.crawler.lists.roster import Roster, read_roster
+from webface.crawler.lists.sheet import Sheet, open_sheet
+from webface.crawler.screening import reopen_links
+from webface.crawler.sites.crawl import crawl_pages
+from webface.crawler.sites.saved import holds_saved_pages, import_saved
+from webface.crawler.web.fetcher import Fetcher
+from webface.crawler.wikimedia.crawl import list_roster
+from webface.crawler.wikimedia.lookups import forget_lookups
 from webface.db import schema as s
 from webface.db.catalog import count
 from webface.db.staleness import CRAWLS_UNDER_WAY
@@ -17,37 +24,69 @@ from webface.db.workspace import Workspace
 from webface.progress import say
 
 
-def crawl_site(workspace: Workspace, start: str) -> int:
-    """Add a site of person pages, and return the number of photos asked for."""
-    with Fetcher(workspace.settings) as fetcher:
-        return _collect_source(workspace, fetcher, crawl_pages(workspace, fetcher, start))
+@dataclass(frozen=True)
+class Site:
+    start: str
 
 
-def import_path(workspace: Workspace, path: Path) -> int:
-    """Add a photo list or a folder per person, and return the number of photos read."""
-    entries = read_folders(path) if path.is_dir() else read_photo_list(path)
-    with workspace.catalog.begin() as db:
-        source = record_listing(db, str(path), entries)
-    with Fetcher(workspace.settings) as fetcher:
-        return _collect_source(workspace, fetcher, source)
+@dataclass(frozen=True)
+class SavedPages:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Folders:
+    path: Path
+
+
+Crawled = Roster | Site
+Source = Crawled | Sheet | SavedPages | Folders  # a sheet is a photo list
+
+
+def open_source(given: str | Path) -> Source:
+    """Tell what a site's address, or an absolute path, holds."""
+    if isinstance(given, str):
+        return Site(given)
+    if holds_saved_pages(given):
+        return SavedPages(given)
+    if given.is_dir():
+        return Folders(given)
+    sheet = open_sheet(given)
+    return read_roster(sheet) if sheet.is_roster else sheet
+
+
+def add_source(workspace: Workspace, source: Source) -> int:
+    """Record its people and photos, and collect those. Return the number of photos asked for."""
+    with Fetcher(workspace) as fetcher:
+        source_id = list_source(workspace, fetcher, source, workspace.catalog)
+        with workspace.catalog.begin() as db:
+            reopen_links(db, source_id)
+        collected = collect_photos(workspace, fetcher)
+    if isinstance(source, Roster):
+        forget_lookups(workspace)
+    with workspace.catalog.connect() as db:
+        if gone := count(db, select(s.links.c.id).where(s.links.c.source_id == source_id, ~s.links.c.listed)):
+            say(f"Photos that this source no longer lists stay in the workspace: {gone:,}.")
+    return collected
+
+
+def list_source(workspace: Workspace, fetcher: Fetcher, source: Source, catalog: Engine) -> int:
+    """Record its people and links in `catalog`, without fetching a photo. Return its id there."""
+    if isinstance(source, Roster):
+        return list_roster(workspace, source, catalog)
+    if isinstance(source, Site):
+        return crawl_pages(replace(workspace, catalog=catalog), fetcher, source.start)
+    with catalog.begin() as db:
+        if isinstance(source, SavedPages):
+            return import_saved(db, source.path)
+        entries = read_photo_list(source) if isinstance(source, Sheet) else read_folders(source.path)
+        return record_listing(db, str(source.path), s.Kind.LIST, entries)
 
 
 def finish_sources(workspace: Workspace) -> int:
     """Go on with any crawl or import that was broken off, and return the number of photos asked for."""
     with workspace.catalog.connect() as db:
         unfinished = db.execute(CRAWLS_UNDER_WAY).all()
-    crawled = sum(crawl_site(workspace, source.location) for source in unfinished)
-    with Fetcher(workspace.settings) as fetcher:
+    crawled = sum(add_source(workspace, Site(source.location)) for source in unfinished)
+    with Fetcher(workspace) as fetcher:
         return crawled + collect_photos(workspace, fetcher)
-
-
-def _collect_source(workspace: Workspace, fetcher: Fetcher, source_id: int) -> int:
-    with workspace.catalog.begin() as db:
-        reopen_links(db, source_id)
-    collected = collect_photos(workspace, fetcher)
-    with workspace.catalog.connect() as db:
-        if unlisted := count(
-            db, select(s.links.c.id).where(s.links.c.source_id == source_id, ~s.links.c.listed)
-        ):
-            say(f"Photos that this source no longer lists stay in the workspace: {unlisted:,}.")
-    return collected

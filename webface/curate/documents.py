@@ -1,9 +1,7 @@
 """An export's three documents, as streams of text."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,8 @@ from webface.curate.naming import face_file
 from webface.db import schema as s
 from webface.db.catalog import count
 from webface.db.staleness import Stage, recorded_inputs
+from webface.reasons import Reason
+from webface.tables import csv_line
 from webface.vision.align import LOOSE_MARGIN, LOOSE_SIZE, loose_transform, move_points
 from webface.vision.jobs import JPEG_QUALITY
 from webface.vision.pack import Pack
@@ -28,10 +28,11 @@ _MANIFEST_COLUMNS = [
     *("file", "id", "name", "image", "x1", "y1", "x2", "y2"),
     *_LANDMARKS,
     *(f"crop_{name}" for name in _LANDMARKS),
-    *("score", "sha256", "license", "author", "page"),
+    *("score", "sha256", "license", "author", "page", "taken"),
 ]
 
 _IS_IN = s.face_outcomes.c.reason.is_(None)
+_IS_MINOR = s.exclusions.c.reason == Reason.MINOR
 # The "+ 0" makes SQLite start from the photo, and not search all the subject's tags for every face.
 _TAGS_THE_SUBJECT = s.tags.c.subject_id + 0 == s.assignments.c.subject_id
 # One photo can be listed in several places. A row cites one that tags its subject, with a licence if any has.
@@ -48,7 +49,8 @@ _cited = s.links.alias("cited")
 EXPORTED_FACES = (
     select(*s.subjects.c["key", "name"], s.photos.c.sha256, s.assignments.c.score)
     .add_columns(
-        *s.faces.c["x1", "y1", "x2", "y2", "landmarks"], *_cited.c["image", "license", "author", "page"]
+        *s.faces.c["x1", "y1", "x2", "y2", "landmarks"],
+        *_cited.c["image", "license", "author", "page", "taken"],
     )
     .select_from(s.assignments.join(s.subjects).join(s.faces).join(s.photos))
     .join(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id)
@@ -59,19 +61,20 @@ EXPORTED_FACES = (
 
 
 def manifest(db: Connection) -> Iterator[str]:
-    yield _csv_line(_MANIFEST_COLUMNS)
+    yield csv_line(_MANIFEST_COLUMNS)
     for face in db.execute(EXPORTED_FACES):
         box, points = np.array([face.x1, face.y1, face.x2, face.y2]), face.landmarks.reshape(5, 2)
         pixels = np.concatenate([box, points.ravel(), move_points(points, loose_transform(box)).ravel()])
         who = [face_file(face.key, face.name, face.sha256), face.key, face.name, face.image]
-        origin = [face.sha256, face.license, face.author, face.page]
-        yield _csv_line([*who, *pixels.round(2).tolist(), round(face.score, 4), *origin])
+        origin = [face.sha256, face.license, face.author, face.page, face.taken]
+        yield csv_line([*who, *pixels.round(2).tolist(), round(face.score, 4), *origin])
 
 
 def excluded(db: Connection) -> Iterator[str]:
-    yield _csv_line(["id", "name", "reason", "detail"])
+    yield csv_line(["id", "name", "reason", "detail"])
     query = select(*s.subjects.c["key", "name"], *s.exclusions.c["reason", "detail"]).join(s.exclusions)
-    yield from map(_csv_line, db.execute(query.order_by(s.subjects.c.name, s.subjects.c.key)))
+    query = query.where(~_IS_MINOR)  # they are counted, and never named
+    yield from map(csv_line, db.execute(query.order_by(s.subjects.c.name, s.subjects.c.key)))
 
 
 def description(db: Connection, pack: Pack) -> Iterator[str]:
@@ -87,6 +90,7 @@ def description(db: Connection, pack: Pack) -> Iterator[str]:
         "format": "folders",
         "subjects": db.scalar(select(func.count(s.face_outcomes.c.subject_id.distinct())).where(_IS_IN)),
         "faces": count(db, select(s.face_outcomes).where(_IS_IN)),
+        "minors_left_out": count(db, select(s.exclusions).where(_IS_MINOR)),
         "crop": {"kind": "loose", "size": LOOSE_SIZE, "margin": LOOSE_MARGIN, "jpeg_quality": JPEG_QUALITY},
         "pack": {"name": pack.name, "sha256": pack.sha256, **networks},
         "settings": dict(sorted(used.items())),
@@ -94,14 +98,3 @@ def description(db: Connection, pack: Pack) -> Iterator[str]:
         "benchmarks_cleared": benchmarks,
     }
     yield json.dumps(document, indent=2) + "\n"
-
-
-def _csv_line(cells: Iterable[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(_inert, cells))
-    return line.getvalue()
-
-
-def _inert(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,5 +1,6 @@
 """The catalog's tables. A change here needs a migration."""
 
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -58,9 +59,23 @@ def _outcome() -> tuple[Column[str], Column[str]]:
 
 # Facts from sources.
 
-sources = Table("sources", metadata, _id(), Column("location", Text, nullable=False, unique=True))
 
-# The journal of a crawl under way. Once it ends, only the dropped pages stay.
+class Kind(StrEnum):
+    ROSTER = "roster"
+    SITE = "site"
+    SAVED_PAGES = "saved_pages"
+    LIST = "list"  # or a folder per person
+
+
+sources = Table(
+    "sources",
+    metadata,
+    _id(),
+    Column("location", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False, server_default=Kind.LIST.value),
+)
+
+# The journal of a crawl under way. Once it ends, only what was dropped stays, rows of a roster included.
 pages = Table(
     "pages",
     metadata,
@@ -68,10 +83,19 @@ pages = Table(
     _part_of("source", nullable=False),
     Column("url", Text, nullable=False),
     Column("role", Text, nullable=False),
-    Column("owner", Integer),  # the id of the person page whose gallery this one continues
+    Column("owner", Integer, index=True),  # the id of the person page whose gallery this one continues
     Column("content", JSON(none_as_null=True)),
     *_outcome(),
     UniqueConstraint("source_id", "role", "url"),
+)
+
+# What Wikimedia has answered so far, until a crawl has recorded it.
+lookups = Table(
+    "lookups",
+    metadata,
+    Column("question", Text, primary_key=True),
+    Column("answer", Text, nullable=False),  # JSON
+    Column("asked", Float, nullable=False),  # Unix time
 )
 
 subjects = Table(
@@ -82,6 +106,9 @@ subjects = Table(
     Column("key", Text, nullable=False, unique=True),  # the source's own id
     Column("name", Text, nullable=False),
     Column("born", Text),
+    Column("died", Text),
+    Column("aliases", Text),  # a JSON list
+    Column("reservation", Text),  # how their page opts out, if it does
 )
 
 photos = Table(
@@ -92,6 +119,7 @@ photos = Table(
     Column("searched", Boolean, nullable=False, default=False, index=True),  # for faces
     Column("width", Integer),
     Column("height", Integer),
+    Column("taken", Text),  # by its EXIF
     *_outcome(),
 )
 
@@ -101,8 +129,11 @@ links = Table(
     metadata,
     _id(),
     _part_of("source", nullable=False),
-    Column("location", Text, nullable=False),  # a URL or an absolute path
+    Column("location", Text, nullable=False),  # a URL, an absolute path, or a version of a Commons file
+    Column("url", Text),  # to download it from; None for a local file
     Column("image", Text, nullable=False),  # as the source wrote it
+    Column("checksum", Text),  # that the source expects
+    Column("reservation", Text),  # how a page that shows it opts out, if one does
     Column("taken", Text),
     Column("license", Text),
     Column("author", Text),
@@ -121,6 +152,7 @@ tags = Table(
     _part_of("link", primary_key=True),
     _part_of("subject", primary_key=True, index=True),
     Column("main", Boolean, nullable=False),
+    Column("region", Text),  # where in the photo the source says that they are: a `Region`
 )
 
 # Derived rows.
@@ -187,6 +219,9 @@ assignments = Table(
 )
 
 exclusions = Table("exclusions", metadata, _part_of("subject", primary_key=True), *_outcome())
+
+# Stored photos that stay out of the dataset, whoever is in them.
+holds = Table("holds", metadata, _part_of("photo", primary_key=True), *_outcome())
 
 # A view: every assigned face, with the reason why it is out, or none if it is in.
 face_outcomes = table("face_outcomes", column("face_id"), column("subject_id"), column("reason"))

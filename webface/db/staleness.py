@@ -45,7 +45,7 @@ _ROWS = {
     Stage.EMBED: [s.templates],
     Stage.SEED: [s.calibration, s.drafts, s.seeds],
     Stage.ASSIGN: [s.assignments],
-    Stage.CURATE: [s.exclusions],
+    Stage.CURATE: [s.exclusions, s.holds],
 }
 
 
@@ -97,7 +97,8 @@ def outdate_assignments(db: Connection, photo_ids: Ids) -> None:
 
 
 def outdate_curation(db: Connection) -> None:
-    db.execute(delete(s.exclusions))
+    for table in _ROWS[Stage.CURATE]:
+        db.execute(delete(table))
     db.execute(delete(s.stages).where(s.stages.c.name == Stage.CURATE))
 
 

@@ -6,6 +6,7 @@ from webface.model.evaluation.results import Evaluation
 from webface.model.runs import Run
 from webface.pipeline.evaluation import evaluate
 from webface.pipeline.funnel import Funnel, Step
+from webface.pipeline.preview import Preview
 from webface.pipeline.verbs import (
     Built,
     assign,
@@ -13,6 +14,7 @@ from webface.pipeline.verbs import (
     crawl,
     curate,
     detect,
+    dry_run,
     embed,
     export,
     import_,
@@ -26,6 +28,7 @@ __all__ = [
     "EmptyDatasetError",
     "Evaluation",
     "Funnel",
+    "Preview",
     "Run",
     "Step",
     "WebfaceError",
@@ -34,6 +37,7 @@ __all__ = [
     "crawl",
     "curate",
     "detect",
+    "dry_run",
     "embed",
     "evaluate",
     "export",

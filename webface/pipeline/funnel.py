@@ -18,6 +18,8 @@ from webface.db.staleness import (
 )
 from webface.reasons import Reason
 
+_HELD_BACK = (Reason.AGE_UNSURE, Reason.MINOR, Reason.LICENSE, Reason.OPTED_OUT)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -34,6 +36,7 @@ class Funnel:
     photos: Step  # distinct files
     faces: Step
     subjects: Step
+    unknown_age: int  # subjects with no date of birth
     next_stage: str | None  # the first with work left
 
     def as_json(self) -> dict[str, Any]:
@@ -45,12 +48,17 @@ class Funnel:
     def why_empty(self) -> str:
         """Name the step at which the last face was lost."""
         if not self.links.total:
-            return "the workspace has no photos. Give `webface build` a site, a photo list or a folder"
+            return (
+                "the workspace has no photos. Give `webface build` a roster, a site, a photo list or a folder"
+            )
         if not self.links.kept:
-            return f"no photo could be collected: {_explained(self.links)}"
+            return f"no photo could be collected: {_explained(self.links.dropped)}"
         if not self.photos.kept:
-            return f"no face was found in any photo: {_explained(self.photos)}"
-        return f"every subject was dropped: {_explained(self.subjects)}. excluded.csv has the details"
+            return f"no face was found in any photo: {_explained(self.photos.dropped)}"
+        held = {code: n for code, n in self.faces.dropped.items() if code in _HELD_BACK}
+        if sum(held.values()) * 2 > self.faces.total:
+            return f"most faces are held back: {_explained(held)}"
+        return f"every subject was dropped: {_explained(self.subjects.dropped)}. excluded.csv has the details"
 
 
 def read_funnel(db: Connection) -> Funnel:
@@ -60,11 +68,12 @@ def read_funnel(db: Connection) -> Funnel:
     if has_work(db, Stage.CURATE):  # until then, nothing is known to be in
         faces, subjects = (Step(x.total, 0, x.waiting + x.kept, x.dropped) for x in (faces, subjects))
     return Funnel(
-        dropped_pages=_dropped(db, s.pages),
+        dropped_pages=count_dropped(db, s.pages),
         links=_step(db, s.links, s.links, UNCOLLECTED_LINKS),
         photos=_step(db, s.photos, s.photos, UNSEARCHED_PHOTOS),
         faces=faces,
         subjects=subjects,
+        unknown_age=count(db, select(s.subjects.c.id).where(s.subjects.c.born.is_(None))),
         next_stage=next_stage,
     )
 
@@ -76,16 +85,16 @@ def _stages_with_work(db: Connection) -> Iterator[str]:
 
 
 def _step(db: Connection, rows: FromClause, outcomes: FromClause, waiting: Select[int] | None) -> Step:
-    total, dropped = count(db, select(rows.c.id)), _dropped(db, outcomes)
+    total, dropped = count(db, select(rows.c.id)), count_dropped(db, outcomes)
     undecided = 0 if waiting is None else count(db, waiting)
     return Step(total, total - undecided - sum(dropped.values()), undecided, dropped)
 
 
-def _dropped(db: Connection, outcomes: FromClause) -> dict[str, int]:
+def count_dropped(db: Connection, outcomes: FromClause) -> dict[str, int]:
     reason = outcomes.c.reason
     counts = select(reason, func.count()).where(reason.is_not(None)).group_by(reason)
     return dict(db.execute(counts.order_by(func.count().desc(), reason)).all())
 
 
-def _explained(step: Step) -> str:
-    return ", ".join(f"{number:,} {code} ({Reason(code).meaning})" for code, number in step.dropped.items())
+def _explained(dropped: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {code} ({Reason(code).meaning})" for code, number in dropped.items())

@@ -1,16 +1,17 @@
 """What a command needs before it may spend time: settings, a source, a pack and the benchmarks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
+from webface.addresses import is_url, web_address
 from webface.annotate.detect import detect_inputs
 from webface.annotate.embed import embed_inputs
 from webface.annotate.seed import seed_inputs
-from webface.crawler.addresses import is_url, web_address
+from webface.crawler.sources import Source, open_source
 from webface.curate.benchmarks import Benchmark, load_benchmarks
 from webface.curate.curate import curate_inputs
 from webface.db.staleness import Inputs, Stage, has_work, recorded_inputs
@@ -35,6 +36,13 @@ class Options(TypedDict, total=False):
 
     contact: str
     crawl_delay: float
+    timeout: float
+    private_hosts: str | Sequence[str]
+    licenses: str | Sequence[str]
+    category_depth: int
+    gallery_limit: int
+    wikidata_api: str
+    commons_api: str
     pack: str | Path
     device: Device
     executor: Executor
@@ -45,6 +53,7 @@ class Options(TypedDict, total=False):
     exclude: str | Path | Sequence[str | Path]
     name_similarity: float
     min_images: int
+    selectors: Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -83,8 +92,7 @@ class Plan:
         say(f"Pack: {self.pack.name}, on the {'GPU (CUDA)' if device == 'cuda' else 'CPU'}.")
         return device
 
-    def source(self, given: str | Path) -> str | Path:
-        """A site's address, or the absolute path of a list or folder."""
+    def source(self, given: str | Path) -> Source:
         source = web_address(str(given)) if is_url(str(given)) else _absolute(Path(given).expanduser())
         if source is None:
             raise WebfaceError(f"{given} is not a valid address.")
@@ -101,7 +109,7 @@ class Plan:
                 f"The workspace {self.root} holds the demo, whose people and settings would end up in your "
                 "dataset. Choose another with -w, or delete that folder."
             )
-        return source
+        return open_source(source)
 
     def require_done(self, workspace: Workspace, before: Stage | None) -> None:
         """Refuse to build on an earlier stage that has work left, or that ran with other settings."""

@@ -10,7 +10,8 @@ from webface.annotate.assign import assign as assign_faces
 from webface.annotate.detect import detect as detect_faces
 from webface.annotate.embed import embed as embed_faces
 from webface.annotate.seed import seed as seed_subjects
-from webface.crawler.sources import crawl_site, finish_sources, import_path
+from webface.crawler.lists.roster import Roster
+from webface.crawler.sources import Crawled, Site, Source, add_source, finish_sources
 from webface.curate.curate import curate as curate_subjects
 from webface.curate.export import export as export_folders
 from webface.curate.export import require_ours
@@ -19,6 +20,7 @@ from webface.db.workspace import Workspace, read_workspace, require_workspace
 from webface.errors import EmptyDatasetError, WebfaceError
 from webface.pipeline.funnel import Funnel, read_funnel
 from webface.pipeline.plan import Options, Plan
+from webface.pipeline.preview import Preview, preview_crawl
 from webface.progress import say
 
 DEFAULT_WORKSPACE = "work"
@@ -43,8 +45,8 @@ def build(
     # Whatever can stop us does so now: before the slow stages, and before a bad option is saved.
     if source is None:
         require_workspace(plan.root)
-    else:
-        source = plan.source(source)
+    opened = None if source is None else plan.source(source)
+    _require_contact(plan, opened)
     dataset = _dataset_folder(plan, out)
     require_ours(dataset)
     benchmarks, device = plan.benchmarks, plan.tried_device()
@@ -52,7 +54,7 @@ def build(
     say(f"Leaving out: {cleared or 'nobody'}.")
 
     with plan.hold() as held:
-        work = {"collect": (_add(held, source) if source else 0) + finish_sources(held)}
+        work = {"collect": (add_source(held, opened) if opened else 0) + finish_sources(held)}
         work["detect"] = detect_faces(held, plan.pack, device, embed=True)
         work["embed"] = embed_faces(held, plan.pack, device)
         work["seed"] = seed_subjects(held)
@@ -68,24 +70,33 @@ def init(workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) 
         return held.root
 
 
-def crawl(url: str, workspace: str | Path = DEFAULT_WORKSPACE) -> int:
-    """Add the people that the page at `url` links to, and their photos."""
-    plan = Plan.of(workspace)
-    if isinstance(source := plan.source(url), Path):
-        raise WebfaceError(
-            f"{url} is not a site's address. For a photo list or a folder, use `webface import`."
-        )
+def crawl(source: str | Path, workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) -> int:
+    """Add a roster's people from Wikimedia, or those that a site's page links to, and their photos."""
+    plan = Plan.of(workspace, options)
+    crawled = _crawled(plan, source)
     with plan.hold() as held:
-        return crawl_site(held, source)
+        return add_source(held, crawled)
+
+
+def dry_run(
+    source: str | Path, workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]
+) -> Preview:
+    """What `crawl` would find. No photo is fetched, and nobody is added to the workspace."""
+    plan = Plan.of(workspace, options)
+    crawled, benchmarks = _crawled(plan, source), plan.benchmarks
+    with plan.hold() as held:
+        return preview_crawl(held, crawled, benchmarks)
 
 
 def import_(path: str | Path, workspace: str | Path = DEFAULT_WORKSPACE) -> int:
-    """Add a photo list, or a folder that holds a folder per person."""
+    """Add a photo list, a folder that holds a folder per person, or saved pages."""
     plan = Plan.of(workspace)
-    if isinstance(source := plan.source(path), str):
+    if isinstance(source := plan.source(path), Site):
         raise WebfaceError(f"{path} is not a file or folder. For a site, use `webface crawl`.")
+    if isinstance(source, Roster):
+        raise WebfaceError(f"{path} has no 'image' column, so it is a roster. For that, use `webface crawl`.")
     with plan.hold() as held:
-        return import_path(held, source)
+        return add_source(held, source)
 
 
 def detect(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
@@ -136,8 +147,22 @@ def _ready_for(stage: Stage | None, workspace: str | Path) -> Iterator[tuple[Pla
         yield plan, held
 
 
-def _add(workspace: Workspace, source: str | Path) -> int:
-    return import_path(workspace, source) if isinstance(source, Path) else crawl_site(workspace, source)
+def _crawled(plan: Plan, given: str | Path) -> Crawled:
+    if not isinstance(source := plan.source(given), Crawled):
+        raise WebfaceError(
+            f"{given} is neither a roster nor a site's address. For a photo list or a folder, use "
+            "`webface import`."
+        )
+    _require_contact(plan, source)
+    return source
+
+
+def _require_contact(plan: Plan, source: Source | None) -> None:
+    if isinstance(source, Roster) and not plan.settings.contact.strip():
+        raise WebfaceError(
+            f"{source.path.name} is a roster, since no column holds photos. Those come from Wikimedia, which "
+            "requires a way to reach you: add --contact with your e-mail address or web page."
+        )
 
 
 def _dataset_folder(plan: Plan, out: str | Path | None) -> Path:

@@ -5,47 +5,23 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 
+from webface.crawler.web.messages import Answer, Ask, send
+from webface.crawler.web.pauses import Pauses
+from webface.db.workspace import Workspace
 from webface.errors import WebfaceError
-from webface.reasons import Reason
-from webface.settings import Settings
 
 _IN_HAND = 16  # requests
-
-
-@dataclass(frozen=True)
-class Ask:
-    id: int
-    url: str
-    named_host: str  # the host that the user named, which alone may be a private one
-    max_bytes: int
-    stay_on_host: bool = False  # no redirect may leave the host of `url`
-
-
-@dataclass(frozen=True)
-class Answer:
-    id: int
-    url: str = ""  # after redirects
-    body: bytes = b""
-    encoding: str | None = None
-    reason: Reason | None = None
-    detail: str | None = None
-
-
-def send(stream: IO[bytes], message: object) -> None:
-    pickle.dump(message, stream)
-    stream.flush()
 
 
 class Fetcher(ExitStack):
     """Starts its child with the first request, and ends it on leaving the `with` block."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._settings = settings
+        self._setup = workspace.settings, Pauses(workspace.root)
 
     def fetch(self, asks: Iterable[Ask]) -> Iterator[Answer]:
         """Yield one answer for each request, as they come."""
@@ -65,7 +41,7 @@ class Fetcher(ExitStack):
     @cached_property
     def _pipes(self) -> tuple[IO[bytes], IO[bytes]]:
         # In a session of its own, so that Ctrl-C reaches only us. It ends when its input does.
-        command = [sys.executable, "-P", "-m", "webface.crawler.spider"]
+        command = [sys.executable, "-P", "-m", "webface.crawler.web.spider"]
         child = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
@@ -73,5 +49,5 @@ class Fetcher(ExitStack):
         assert child.stdout
         self.enter_context(child)
         self.callback(child.kill)
-        send(child.stdin, self._settings)
+        send(child.stdin, self._setup)
         return child.stdin, child.stdout

@@ -4,16 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from webface.crawler.listing import Entry
+from webface.addresses import is_image_name
+from webface.crawler.entries import Entry
 from webface.errors import WebfaceError
-from webface.files import visible
+from webface.files import files_below, visible
 from webface.progress import say
 from webface.text import tidy_name
-
-_IMAGE_SUFFIXES = {
-    *("", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif"),
-    *(".gif", ".tif", ".tiff", ".bmp", ".pgm", ".ppm"),
-}
 
 
 def read_folders(root: Path) -> Iterator[Entry]:
@@ -23,24 +19,17 @@ def read_folders(root: Path) -> Iterator[Entry]:
         key = tidy_name(_as_text(folder, root))
         name = tidy_name(key.replace("_", " ")) or key
         yield Entry(key, name)
-        for file in _files(folder):
-            if file.suffix.lower() not in _IMAGE_SUFFIXES:
+        for file in files_below(folder):
+            if file.suffix and not is_image_name(file.name):
                 others += 1
                 continue
             photos += 1
-            yield Entry(key, name, None, str(file), _as_text(file, root), main=file.stem.lower() == "main")
+            is_main = file.stem.lower() == "main"
+            yield Entry(key, name, location=str(file), image=_as_text(file, root), main=is_main)
     if not photos:
         raise WebfaceError(f"{root} has no folder with photos in it. It needs a folder per person.")
     if others := others + sum(path.is_file() for path in visible(root)):
         say(f"Passed over {others:,} files that are not images in a person's folder.")
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    for path in visible(folder):
-        if not path.is_dir():
-            yield path
-        elif not path.is_symlink():  # it could lead in a circle, or to somebody else's photos
-            yield from _files(path)
 
 
 def _as_text(path: Path, root: Path) -> str:

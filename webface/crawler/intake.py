@@ -1,0 +1,67 @@
+"""Look at a file or a download before it goes into the store."""
+
+import hashlib
+import stat
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from webface.crawler.dates import iso_date
+from webface.crawler.web.messages import Answer
+from webface.crawler.web.reservations import data_mining_ban
+from webface.reasons import Reason
+from webface.vision.images import MAX_BYTES, BrokenImageError, read_header
+
+CHECKSUMS = {32: "md5", 40: "sha1", 64: "sha256"}  # by their number of digits
+
+
+@dataclass(frozen=True)
+class Intake:
+    data: bytes = b""  # empty if there is a reason
+    taken: str | None = None
+    stamp: str | None = None
+    reason: Reason | None = None
+    detail: str | None = None
+
+
+def take_download(answer: Answer, checksum: str | None) -> Intake:
+    if answer.reason:
+        return Intake(reason=answer.reason, detail=answer.detail)
+    if answer.reservation:
+        return Intake(reason=Reason.OPTED_OUT, detail=f"its headers say {answer.reservation.detail}")
+    return _take(answer.body, checksum)
+
+
+def take_file(path: Path, checksum: str | None) -> Intake:
+    if not (stamp := file_stamp(path)):
+        return Intake(reason=Reason.MISSING_FILE, detail="no such file")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            return Intake(stamp=stamp, reason=Reason.TOO_LARGE, detail=f"over {MAX_BYTES:,} bytes")
+        return replace(_take(path.read_bytes(), checksum), stamp=stamp)
+    except OSError as error:
+        return Intake(reason=Reason.MISSING_FILE, detail=error.strerror)
+
+
+def file_stamp(path: Path) -> str | None:
+    """What changes when the file does. None if there is no plain file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else None
+
+
+def _take(data: bytes, checksum: str | None) -> Intake:
+    try:
+        header = read_header(data)
+    except BrokenImageError as error:
+        return Intake(reason=error.reason, detail=str(error))
+    if checksum and (found := hashlib.new(CHECKSUMS[len(checksum)], data).hexdigest()) != checksum:
+        return Intake(reason=Reason.WRONG_CHECKSUM, detail=f"its {CHECKSUMS[len(checksum)]} is {found}")
+    # Pillow unzips a PNG's XMP, but does not find that of a GIF, or any that follows the pixels.
+    if ban := data_mining_ban(header.xmp, data):
+        return Intake(reason=Reason.OPTED_OUT, detail=ban)
+    with suppress(ValueError):
+        return Intake(data, iso_date(header.taken[:10]))
+    return Intake(data)

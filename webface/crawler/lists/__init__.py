@@ -1,0 +1,1 @@
+"""What users write or keep: rosters, photo lists and folders."""

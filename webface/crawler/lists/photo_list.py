@@ -1,0 +1,90 @@
+"""Read a photo list: a table with one row per name tag."""
+
+import re
+from collections.abc import Iterator
+
+from webface.addresses import is_url, web_address
+from webface.crawler.entries import Entry
+from webface.crawler.intake import CHECKSUMS
+from webface.crawler.lists.paths import Paths
+from webface.crawler.lists.sheet import Sheet, is_yes, optional
+from webface.errors import WebfaceError
+from webface.regions import Region
+from webface.tables import Row, describe_columns
+from webface.text import tidy_name
+
+_LONGEST_PATH = 1000  # characters
+
+
+def read_photo_list(sheet: Sheet) -> Iterator[Entry]:
+    if not sheet.has("name"):
+        columns = describe_columns(tuple(filter(None, sheet.columns)))
+        raise WebfaceError(f"{sheet.path} has no 'name' column. {columns}.")
+    paths = Paths(sheet.path.parent)
+    spellings: dict[str, str] = {}
+    for row in sheet:
+        with sheet.blaming(row):
+            yield _entry(sheet, row, paths, spellings)
+
+
+def _entry(sheet: Sheet, row: Row, paths: Paths, spellings: dict[str, str]) -> Entry:
+    for column in ("image", "name"):
+        if column not in row.cells:
+            raise ValueError(f"the {column} is empty")
+    name, image = tidy_name(row.cells["name"].replace("_", " ")) or row.cells["name"], row.cells["image"]
+    name = spellings.setdefault(name.casefold().replace("\u2019", "'"), name)
+    return Entry(
+        id=row.cells.get("id", name),
+        name=name,
+        born=sheet.date(row, "born"),
+        location=_location(image, paths),
+        image=image,
+        checksum=_checksum(row),
+        taken=sheet.date(row, "taken"),
+        license=optional(row, "license"),
+        author=row.cells.get("author"),
+        page=row.cells.get("page"),
+        main=is_yes(row, "main"),
+        region=_region(row),
+        line=row.line,
+    )
+
+
+def _location(image: str, paths: Paths) -> str:
+    if "\n" in image:
+        raise ValueError("the image holds a line break")
+    if is_url(image):
+        if url := web_address(image):
+            return url
+        raise ValueError(f"'{image[:200]}' is not a valid URL")
+    if len(image) > _LONGEST_PATH or image.count("/") + image.count("\\") > 100:
+        raise ValueError("the image is neither a path nor a URL")
+    return paths.locate(image)
+
+
+def _checksum(row: Row) -> str | None:
+    text = optional(row, "checksum")
+    if text and not (len(text) in CHECKSUMS and re.fullmatch("[0-9a-fA-F]+", text)):
+        raise ValueError(f"the checksum '{text[:80]}' is no SHA-256, SHA-1 or MD5")
+    return text and text.lower()
+
+
+def _region(row: Row) -> Region | None:
+    corners = (optional(row, name) or "" for name in ("x1", "y1", "x2", "y2"))
+    text = optional(row, "box") or optional(row, "loosebox")
+    text = text or " ".join(corner.replace(",", ".") for corner in corners).strip()
+    if not text:
+        return None
+    box, size = _numbers(text), _numbers(optional(row, "heightwidth") or "")
+    if len(box) != 4 or box[0] >= box[2] or box[1] >= box[3]:
+        raise ValueError(f"the box '{text[:80]}' is not x1,y1,x2,y2, from top left to bottom right")
+    if len(size) not in (0, 2):
+        raise ValueError("'height width' is not two numbers")
+    height, width = size or (None, None)
+    # IMDb-Face's first release drew on pictures whose size it does not give.
+    is_firm = bool(size) or "loosebox" not in row.cells
+    return Region(box[0], box[1], box[2], box[3], width, height, is_firm)
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?", text)]

@@ -1,0 +1,1 @@
+"""Sites of person pages, IMDb among them, crawled or saved."""

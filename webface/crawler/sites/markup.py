@@ -1,0 +1,47 @@
+"""Small readers of HTML."""
+
+import re
+
+from bs4 import Tag
+
+from webface.addresses import web_address
+from webface.crawler.loose_json import as_date
+from webface.text import tidy_name
+
+# Scripts move these into `src` when the image comes into view. The larger versions come first.
+_LAZY = ("data-orig-file", "data-full", "data-original", "data-src", "data-lazy-src", "data-lazy", "loadlate")
+_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
+# An address may hold commas, so only white space or a comma at its end closes it.
+_CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,+(?=\s|$)|\s*([^,]*))")
+
+
+def addresses(within: Tag, selector: str, base: str) -> list[str]:
+    found = (web_address(str(link["href"]), base) for link in within.select(selector) if link.get("href"))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def text_of(element: Tag | None) -> str:
+    return tidy_name(element.get_text(" ")) if element else ""
+
+
+def date_of(element: Tag | None) -> str | None:
+    return as_date(element.get("datetime") or element.get("content") or text_of(element)) if element else None
+
+
+def image_of(image: Tag, base: str) -> str | None:
+    """The address of the largest version of an `img`."""
+    picture = image.parent if image.parent and image.parent.name in ("picture", "source") else None
+    picture = picture and image.find_parent("picture")
+    versions = [image, *(picture.select("source") if picture else ())]
+    sets = [str(version[name]) for version in versions for name in _SETS if version.get(name)]
+    sized = sorted((one for text in sets for one in srcset(text)), key=lambda one: -one[1])
+    plain = [str(image[name]) for name in (*_LAZY, "src") if str(image.get(name) or "").strip()]
+    return next(filter(None, (web_address(url, base) for url in [*(url for url, _ in sized), *plain])), None)
+
+
+def srcset(text: str) -> list[tuple[str, float]]:
+    """Each address with its width or density."""
+    sizes = (
+        (url, re.match(r"\d+(\.\d+)?", size)) for url, size in _CANDIDATE.findall(text.strip(", \t\r\n"))
+    )
+    return [(url, float(size.group()) if size else 1.0) for url, size in sizes]

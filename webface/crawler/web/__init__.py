@@ -1,0 +1,1 @@
+"""Downloads, and all that the crawler will not do."""

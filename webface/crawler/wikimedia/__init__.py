@@ -1,0 +1,1 @@
+"""From a roster to people on Wikidata, and their photos on Commons."""

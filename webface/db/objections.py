@@ -1,0 +1,74 @@
+"""What the catalog's facts say against a photo: an opt-out, somebody's age, or its licence.
+
+The crawler asks before it fetches a photo. Curation asks again, since facts and settings change.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from webface.ages import age_objection
+from webface.db import schema as s
+from webface.licenses import is_allowed
+from webface.reasons import Reason
+
+Fact = Row[*tuple[Any, ...]]  # one tag of one listing of the photo
+
+
+@dataclass(frozen=True)
+class Objection:
+    id: int  # of the link or the photo
+    reason: Reason
+    detail: str
+
+
+def against_links(db: Connection, link_ids: list[int], licenses: tuple[str, ...]) -> Iterator[Objection]:
+    return _objections(db, s.links.c.id, s.links.c.id.in_(link_ids), licenses)
+
+
+def against_photos(db: Connection, licenses: tuple[str, ...]) -> Iterator[Objection]:
+    return _objections(db, s.links.c.photo_id, s.links.c.photo_id.is_not(None), licenses)
+
+
+def _objections(db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...]) -> Iterator[Objection]:
+    # Whatever any source says of the same address counts, even one whose link was never fetched.
+    same = s.links.alias()
+    facts = (
+        select(key.label("id"), *same.c["taken", "license", "reservation"], s.sources.c.kind)
+        .add_columns(*s.subjects.c["born", "died"], s.photos.c.taken.label("by_camera"))
+        .select_from(s.links.outerjoin(s.photos))
+        .join(same, same.c.location == s.links.c.location)
+        .join(s.sources, s.sources.c.id == same.c.source_id)
+        .outerjoin(s.tags, s.tags.c.link_id == same.c.id)
+        .outerjoin(s.subjects, s.subjects.c.id == s.tags.c.subject_id)
+    )
+    today = date.today()
+    for id_, rows in groupby(db.execute(facts.where(wanted).order_by(key)), key=lambda row: row.id):
+        if found := _objection(list(rows), licenses, today):
+            yield Objection(id_, *found)
+
+
+def _objection(facts: Sequence[Fact], licenses: tuple[str, ...], today: date) -> tuple[Reason, str] | None:
+    if reservations := [fact.reservation for fact in facts if fact.reservation]:
+        return Reason.OPTED_OUT, min(reservations)
+
+    dates: set[str | None] = {fact.taken for fact in facts if fact.taken} or {None}
+    ages = {
+        age_objection(fact.born, fact.died, taken, fact.by_camera, today) for fact in facts for taken in dates
+    }
+    if Reason.MINOR in ages:
+        return Reason.MINOR, "somebody tagged in it was under 18"
+
+    given = sorted({fact.license for fact in facts if fact.license})
+    if not given and (licenses or any(fact.kind == s.Kind.ROSTER for fact in facts)):
+        return Reason.LICENSE, "no licence is given"
+    if others := [license for license in given if licenses and not is_allowed(license, licenses)]:
+        return Reason.LICENSE, others[0]
+
+    if Reason.AGE_UNSURE in ages:
+        return Reason.AGE_UNSURE, "undated" if None in dates else "its date is not exact enough"
+    return None
