@@ -1,7 +1,8 @@
 """Web addresses, in one spelling."""
 
 import ipaddress
-from urllib.parse import urldefrag, urljoin, urlsplit
+from functools import lru_cache
+from urllib.parse import urljoin, urlsplit
 
 from w3lib.url import safe_url_string
 
@@ -27,10 +28,15 @@ def is_image_name(path_or_url: str) -> bool:
 def web_address(reference: str, base: str = "") -> str | None:
     """The absolute http(s) address that a link means, without its fragment. None for anything else."""
     try:
-        url = urlsplit(safe_url_string(urldefrag(urljoin(base, reference.strip())).url))
+        return _normal(urljoin(base, reference.strip())) if len(reference) <= _LONGEST else None
     except ValueError:
         return None
-    if url.scheme not in ("http", "https") or not url.hostname or len(url.geturl()) > _LONGEST:
+
+
+@lru_cache(maxsize=4096)  # captions link to the same people again and again
+def _normal(absolute: str) -> str | None:
+    url = urlsplit(safe_url_string(absolute.partition("#")[0]))
+    if url.scheme not in ("http", "https") or not url.hostname:
         return None
     return url._replace(path=url.path or "/").geturl()
 

@@ -35,17 +35,19 @@ class Table:
     path: Path
     delimiter: str
     header: tuple[str, ...]  # in lower case
-    has_header: bool = True  # else `header` is what its columns are known to be
+    # If the file has no header, and so `header` is ours: its rows start at the first with so many cells.
+    headless_from: int | None = None
 
     def __iter__(self) -> Iterator[Row]:
         header = self.header
         if twice := [name for name in header if name and header.count(name) > 1]:
             raise WebfaceError(f"{self.path} has two columns named '{twice[0]}'.")
-        below_header = not self.has_header
+        below_header = False
         for line, cells in records(self.path, self.delimiter):
             if _as_header(cells) == header:  # joined files repeat it
                 below_header = True
-            elif below_header:
+            elif below_header or (self.headless_from and sum(map(bool, cells)) >= self.headless_from):
+                below_header = True
                 if any(cells[len(header) :]):
                     raise WebfaceError(
                         f"{self.path}, line {line}: more cells than columns. "

@@ -1,5 +1,6 @@
 """The `webface` command."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -19,6 +20,8 @@ app = typer.Typer(
 
 def main() -> None:
     """The one place where errors become messages."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may be unable to show a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="webface")
     except (WebfaceError, OSError) as error:

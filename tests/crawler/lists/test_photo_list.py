@@ -99,6 +99,7 @@ FACESCRUB = f"Al Test\t1\t2\t{URL}\t10,20,30,40\t{HASH}\n"
     "saved",
     [
         FACESCRUB,
+        "FaceScrub\tactors\n\n" + FACESCRUB.replace("\t1\t", "\t1.0\t"),
         "name\timage_id\tface_id\turl\tbbox\tsha256\n" + FACESCRUB,
         f'Al Test,1,2,{URL},"10,20,30,40",{HASH.upper()}\n',
         f"image;name;x1;y1;x2;y2;sha256\n{URL};Al Test;10;20,0;30;40;{HASH}\n",

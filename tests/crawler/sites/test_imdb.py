@@ -171,7 +171,8 @@ def test_a_saved_challenge_is_called_that(tmp_path):
 def test_an_image_that_a_browser_has_pointed_at_its_own_copy_gets_its_address_back(tmp_path):
     (tmp_path / "al.html").write_text(
         f"<!-- saved from url=(0035)https://www.imdb.com/name/{AL}/ -->"
-        '<h1><span itemprop="name">Al</span></h1><img id="name-poster" src="./al_files/MV5Bx@._V1_SY317_.jpg">'
+        '<h1><span itemprop="name">Al</span></h1>'
+        '<img id="name-poster" src="./al_files/MV5Bx@._V1_SY317_.jpg">'
     )
     assert read_saved(tmp_path / "al.html").person.image.endswith(".com/images/M/MV5Bx@._V1_.jpg")
 

@@ -12,7 +12,7 @@ from webface.tables import DELIMITERS, Table, describe_columns, possible_tables,
 _SAMPLE = 30  # rows
 _URL, _FOUR = r"https?://.*", r"-?\d+([ ,]+-?\d+){3}"
 _PUBLISHED = (
-    {"name": ".+", "image_id": r"\d+", "face_id": r"\d+", "url": _URL, "bbox": _FOUR, "sha256": r"\w{64}"},
+    {"name": ".+", "image_id": ".*", "face_id": ".*", "url": _URL, "bbox": _FOUR, "sha256": r"\w{64}"},
     {"name": ".+", "index": r"nm\d+", "image": ".+", "rect": _FOUR, "url": _URL},
     {"name": ".+", "index": r"nm\d+", "image": ".+", "rect": _FOUR, "height width": r"\d+ +\d+", "url": _URL},
 )
@@ -23,7 +23,7 @@ def headless_table(path: Path) -> Table:
     for table in near_top:
         for layout in _PUBLISHED:
             if len(table.header) == len(layout) and all(map(re.fullmatch, layout.values(), table.header)):
-                return Table(path, table.delimiter, tuple(layout), has_header=False)
+                return Table(path, table.delimiter, tuple(layout), headless_from=len(layout) - 1)
     if not near_top:
         raise WebfaceError(f"{path} has no people in it. It is empty.")
 
@@ -44,5 +44,5 @@ def _people(path: Path) -> Table:
                 columns = describe_columns(tuple(cell.casefold() for cell in rows[0]))
                 raise WebfaceError(f"{path} has no 'name' column. {columns}.")
             width = max(map(len, rows))
-            return Table(path, delimiter, tuple(f"person {at}" for at in range(width)), has_header=False)
-    return Table(path, "\t", ("person 0",), has_header=False)
+            return Table(path, delimiter, tuple(f"person {at}" for at in range(width)), headless_from=1)
+    return Table(path, "\t", ("person 0",), headless_from=1)

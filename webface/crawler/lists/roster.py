@@ -37,7 +37,7 @@ def read_roster(sheet: Sheet) -> Roster:
     columns, people = _columns_of_people(sheet), []
     for row in sheet:
         with sheet.blaming(row):
-            if next(iter(row.cells.values())).startswith("#"):
+            if next(iter(row.cells.values())).startswith(("#", "```")):
                 continue
             if not sheet.has("keep") or is_yes(row, "keep"):
                 people.append(_wanted(sheet, row, columns))

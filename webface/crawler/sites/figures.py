@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bs4 import Tag
 
 from webface.addresses import is_image_name, web_address
-from webface.crawler.sites.markup import addresses, image_of, text_of
+from webface.crawler.sites.markup import image_of, targets, text_of
 from webface.crawler.sites.page import Figure
 from webface.settings import Selectors
 from webface.text import tidy_name
@@ -16,19 +16,18 @@ def find_figures(page: Tag, base: str, selectors: Selectors) -> Iterator[Figure]
     for frame in page.select(selectors.photo or "figure"):
         if not selectors.photo and frame.find("figure"):  # a figure of figures is only a frame
             continue
-        captions = frame.select(selectors.caption or "figcaption")
+        captions = frame.select(selectors.caption) if selectors.caption else frame.find_all("figcaption")
         icons = {id(image) for caption in captions for image in caption.find_all("img")}
         images = [frame] if frame.name == "img" else frame.find_all("img")
         seen.update(map(id, images))
         if photo := _photo([image for image in images if id(image) not in icons], base):
             image, address = photo
+            links = (link for caption in captions for link in caption.find_all("a"))
             yield Figure(
                 image=address,
                 caption=" ".join(map(text_of, captions)) or _description(image),
-                links=[
-                    link for caption in captions for link in addresses(caption, "a:not([rel~=license])", base)
-                ],
-                license=next(iter(addresses(frame, "a[rel~=license]", base)), None),
+                links=targets((link for link in links if not _is_licence(link)), base),
+                license=next(iter(targets(filter(_is_licence, frame.find_all("a")), base)), None),
             )
     if not selectors.photo:
         for image in page.find_all("img"):
@@ -47,6 +46,10 @@ def _photo(images: list[Tag], base: str) -> tuple[Tag, str] | None:
         if address := linked if is_full_size else image_of(image, base):
             return image, address
     return None
+
+
+def _is_licence(link: Tag) -> bool:
+    return "license" in link.get_attribute_list("rel")
 
 
 def _description(image: Tag) -> str:

@@ -1,6 +1,7 @@
 """Small readers of HTML."""
 
 import re
+from collections.abc import Iterable
 
 from bs4 import Tag
 
@@ -16,7 +17,11 @@ _CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,+(?=\s|$)|\s*([^,]*))")
 
 
 def addresses(within: Tag, selector: str, base: str) -> list[str]:
-    found = (web_address(str(link["href"]), base) for link in within.select(selector) if link.get("href"))
+    return targets(within.select(selector), base)
+
+
+def targets(links: Iterable[Tag], base: str) -> list[str]:
+    found = (web_address(str(link["href"]), base) for link in links if link.get("href"))
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -30,8 +35,8 @@ def date_of(element: Tag | None) -> str | None:
 
 def image_of(image: Tag, base: str) -> str | None:
     """The address of the largest version of an `img`."""
-    picture = image.parent if image.parent and image.parent.name in ("picture", "source") else None
-    picture = picture and image.find_parent("picture")
+    picture = next((parent for parent in image.parents if parent.name != "source"), None)  # lxml nests them
+    picture = picture if picture and picture.name == "picture" else None
     versions = [image, *(picture.select("source") if picture else ())]
     sets = [str(version[name]) for version in versions for name in _SETS if version.get(name)]
     sized = sorted((one for text in sets for one in srcset(text)), key=lambda one: -one[1])

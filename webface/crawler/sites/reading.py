@@ -94,7 +94,10 @@ def _profile_name(soup: BeautifulSoup) -> str:
 
 
 def _meta(soup: BeautifulSoup, name: str) -> list[str]:
-    tags = soup.select(f'meta:is([name="{name}" i], [property="{name}" i], [http-equiv="{name}" i])')
+    keys = ("name", "property", "http-equiv")
+    tags = (
+        tag for tag in soup.find_all("meta") if name in (str(tag.get(key)).lower().strip() for key in keys)
+    )
     return list(filter(None, (tidy_name(str(tag.get("content") or "")) for tag in tags)))
 
 
