@@ -30,6 +30,7 @@ class Reason(StrEnum):
     TOO_LARGE = "too_large", "past a limit in bytes, pixels or pages"
     WRONG_CHECKSUM = "wrong_checksum", "not the file that the list's checksum describes"
     LICENSE = "license", "its licence is unknown, or not among those allowed"
+    UNLISTED = "unlisted", "its person has left the roster, or it has left Commons"
     MINOR = "minor", "dates show somebody under 18"
     # Photos
     BROKEN_IMAGE = "broken_image", "not an image, or a damaged one"

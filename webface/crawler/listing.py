@@ -178,7 +178,8 @@ def _record_links(db: Connection, this_source: int, withdraw: bool) -> None:
 def _mark_unlisted(db: Connection, this_source: int) -> None:
     is_listed = exists().where(_listed.c.location == s.links.c.location)
     changed = update(s.links).where(s.links.c.source_id == this_source, s.links.c.listed != is_listed)
-    db.execute(changed.values(listed=is_listed))
+    if db.execute(changed.values(listed=is_listed)).rowcount:
+        outdate_curation(db)
 
 
 def _record_tags(db: Connection, this_source: int, withdraw: bool) -> None:

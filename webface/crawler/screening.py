@@ -14,7 +14,7 @@ from webface.reasons import Reason
 
 _BATCH = 1000
 _WORTH_ANOTHER_TRY = (Reason.UNREACHABLE, Reason.REFUSED, Reason.ROBOTS, Reason.BLOCKED_ADDRESS)
-_BY_FACTS = (Reason.MINOR, Reason.LICENSE)  # another date, licence or setting can lift these
+_BY_FACTS = (Reason.MINOR, Reason.LICENSE, Reason.UNLISTED)  # other facts or settings can lift these
 
 _link = s.links.c
 

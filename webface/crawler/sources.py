@@ -66,7 +66,8 @@ def add_source(workspace: Workspace, source: Source) -> int:
         forget_lookups(workspace)
     with workspace.catalog.connect() as db:
         if gone := count(db, select(s.links.c.id).where(s.links.c.source_id == source_id, ~s.links.c.listed)):
-            say(f"Photos that this source no longer lists stay in the workspace: {gone:,}.")
+            where = ", but not in the dataset" if isinstance(source, Roster) else ""
+            say(f"Photos that this source no longer lists stay in the workspace{where}: {gone:,}.")
     return collected
 
 

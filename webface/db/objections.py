@@ -1,4 +1,4 @@
-"""What the catalog's facts say against a photo: an opt-out, somebody's age, or its licence.
+"""What the catalog's facts say against a photo: an opt-out, a changed roster, an age, or its licence.
 
 The crawler asks before it fetches a photo. Curation asks again, since facts and settings change.
 """
@@ -38,7 +38,7 @@ def _objections(db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...]
     # Whatever any source says of the same address counts, even one whose link was never fetched.
     same = s.links.alias()
     facts = (
-        select(key.label("id"), *same.c["taken", "license", "reservation"], s.sources.c.kind)
+        select(key.label("id"), *same.c["taken", "license", "reservation", "listed"], s.sources.c.kind)
         .add_columns(*s.subjects.c["born", "died"], s.photos.c.taken.label("by_camera"))
         .select_from(s.links.outerjoin(s.photos))
         .join(same, same.c.location == s.links.c.location)
@@ -55,6 +55,10 @@ def _objections(db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...]
 def _objection(facts: Sequence[Fact], licenses: tuple[str, ...], today: date) -> tuple[Reason, str] | None:
     if reservations := [fact.reservation for fact in facts if fact.reservation]:
         return Reason.OPTED_OUT, min(reservations)
+
+    # A roster is the list of people as it stands, and Commons deletes what was not the uploader's to license.
+    if all(fact.kind == s.Kind.ROSTER and not fact.listed for fact in facts):
+        return Reason.UNLISTED, "no roster leads to it any more"
 
     dates: set[str | None] = {fact.taken for fact in facts if fact.taken} or {None}
     ages = {

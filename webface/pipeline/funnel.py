@@ -18,7 +18,7 @@ from webface.db.staleness import (
 )
 from webface.reasons import Reason
 
-_HELD_BACK = (Reason.AGE_UNSURE, Reason.MINOR, Reason.LICENSE, Reason.OPTED_OUT)
+_HELD_BACK = (Reason.AGE_UNSURE, Reason.MINOR, Reason.LICENSE, Reason.OPTED_OUT, Reason.UNLISTED)
 
 
 @dataclass(frozen=True)

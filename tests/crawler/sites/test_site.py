@@ -12,7 +12,8 @@ from webface import pipeline
 def test_only_people_on_the_start_page_become_subjects_with_their_captions_tags(server, tmp_path):
     elsewhere = server.url.replace("127.0.0.1", "localhost")
     server.routes = {
-        "/": links("/al", "/about", f"{elsewhere}/far", "mailto:x") + '<a rel="next" href="/more">More</a>',
+        "/": links("/al", "/about", f"{elsewhere}/far", f"{elsewhere}/name/nm0000001/", "mailto:x")
+        + '<a rel="next" href="/more">More</a>',
         "/more": links("/bo/", "/moved"),
         "/moved": redirect(f"{elsewhere}/far"),
         "/far": person("Far"),

@@ -63,7 +63,7 @@ def test_the_server_notices_each_breach():
     }
 
 
-def test_a_roster_becomes_a_dataset_with_a_licence_for_every_photo(wiki, options, tmp_path):
+def test_a_roster_becomes_a_dataset_with_a_licence_for_every_photo_and_nobody_else(wiki, options, tmp_path):
     album = Album(subjects=8)
     for at, photo in enumerate(album.photos, 1):
         qids = [f"Q1{tag}" for tag in photo.tags]
@@ -94,6 +94,9 @@ def test_a_roster_becomes_a_dataset_with_a_licence_for_every_photo(wiki, options
         assert row["page"].endswith(wiki.pages[pageid]["title"])
     assert sorted(wiki.downloads) == sorted(wiki.pages)
     assert query(tmp_path / "work", "SELECT count(*) FROM tags WHERE main") == [(7,)]
+
+    built = pipeline.build(roster(tmp_path, "Q11", "Q12"), tmp_path / "work")
+    assert {row["id"] for row in read_csv(built.dataset / "manifest.csv")} == {"Q11", "Q12"}
 
 
 def test_real_items_and_files_go_from_a_roster_to_an_export_with_attribution(wiki, options, tmp_path):

@@ -5,8 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from webface.addresses import is_url
+from webface.crawler.lists.columns import OTHER
 from webface.crawler.lists.identifiers import as_imdb_id, as_qid, is_id
-from webface.crawler.lists.sheet import OTHER, Sheet, is_yes, optional
+from webface.crawler.lists.sheet import SAMPLE, Sheet, is_yes, optional
 from webface.errors import WebfaceError
 from webface.tables import Row, describe_columns
 from webface.text import tidy_name
@@ -51,7 +52,7 @@ def _columns_of_people(sheet: Sheet) -> list[str]:
     ours = [name for name in sheet.columns.values() if name]
     if headless := [name for name in ours if name.startswith("person ") and name[7:].isdigit()]:
         return headless
-    sample = list(islice(sheet, 200))
+    sample = list(islice(sheet, SAMPLE))
     with_ids = [name for name in ours if any(is_id(row.cells.get(name, "")) for row in sample)]
     named = [name for name in ours if name in ("name", "qid", "imdb")]
     named += [name for name in with_ids if name.removeprefix(OTHER) in ("id", "url", "link", "page")]

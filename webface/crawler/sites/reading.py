@@ -4,7 +4,7 @@ import re
 
 from bs4 import BeautifulSoup
 
-from webface.addresses import web_address
+from webface.addresses import host_of, web_address
 from webface.crawler.sites import imdb
 from webface.crawler.sites.figures import find_figures
 from webface.crawler.sites.markup import addresses, date_of, image_of, text_of
@@ -50,11 +50,12 @@ def _read_any(soup: BeautifulSoup, url: str, selectors: Selectors) -> Page:
     onward = selectors.next or ":is(a, link)[rel~=next i]"
     next_page = next(iter(addresses(soup, onward, base)), None)
     links = [link for link in addresses(soup, selectors.people or "a", base) if link != next_page]
+    name_pages = [link for link in imdb.name_pages(links) if host_of(link) == host_of(url)]
     return Page(
         url=url,
         person=person,
         figures=[_credited(figure, credits.get(figure.image)) for figure in figures],
-        links=links if selectors.people else imdb.name_pages(links) or links,
+        links=links if selectors.people else name_pages or links,
         next=next_page,
     )
 

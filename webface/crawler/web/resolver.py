@@ -1,28 +1,18 @@
 """Look each host up once, and connect only to what was seen then.
 
-Otherwise a name could be public when we check it, and private when we connect.
+Otherwise a name could be public when we check it, and private when we connect. Scrapy's
+CachingHostnameResolver serves connections from the cache that we fill here.
 """
 
 import asyncio
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
-import idna
-from scrapy.resolver import CachingHostnameResolver, dnscache
+from scrapy.resolver import dnscache
 from twisted.internet import address
 
 _NAT64 = ip_network("64:ff9b::/96")
-
-
-class PinnedResolver(CachingHostnameResolver):
-    """Serves connections from the cache that `is_public` fills."""
-
-    def resolveHostName(self, receiver: Any, name: str, *more: Any, **options: Any) -> Any:  # type: ignore[override]  # noqa: N802
-        # Twisted has turned an international name back into Unicode.
-        name = name if name.isascii() else idna.encode(name).decode()
-        return super().resolveHostName(receiver, name, *more, **options)
 
 
 async def is_public(scheme: str, host: str) -> bool:

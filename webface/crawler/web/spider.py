@@ -20,7 +20,6 @@ from webface.crawler.web.messages import Answer, Ask, NotFetchedError, send
 from webface.crawler.web.pauses import Pauses
 from webface.crawler.web.refusals import reason_for_status
 from webface.crawler.web.reservations import reservation_in
-from webface.crawler.web.resolver import PinnedResolver
 from webface.reasons import Reason
 from webface.settings import Settings
 
@@ -91,7 +90,7 @@ def _scrapy_settings(settings: Settings) -> dict[str, Any]:
         "DOWNLOADER_MIDDLEWARES_BASE": {
             f"scrapy.downloadermiddlewares.{name}": order for name, order in _MIDDLEWARES.items()
         },
-        "TWISTED_DNS_RESOLVER": PinnedResolver,
+        "TWISTED_DNS_RESOLVER": "scrapy.resolver.CachingHostnameResolver",
         "DNSCACHE_SIZE": sys.maxsize,  # a name that dropped out would be looked up unchecked
         "DOWNLOAD_DELAY": 0,
         "DOWNLOAD_TIMEOUT": settings.timeout,

@@ -34,11 +34,8 @@ def list_roster(workspace: Workspace, roster: Roster, catalog: Engine) -> int:
         people, unresolved = _resolve_all(workspace, lookups, roster)
         if not people:
             raise WebfaceError(f"{roster.path} has not led to anybody yet.")
-        dropped, today = (
-            [Dropped(ROW, str(r.wanted), r.reason, r.detail) for r in unresolved if r.reason],
-            date.today(),
-        )
-        adults = [person for person in people.values() if not is_minor(person.born, person.died, today)]
+        dropped = [Dropped(ROW, str(row.wanted), row.reason, row.detail) for row in unresolved if row.reason]
+        adults = [one for one in people.values() if not is_minor(one.born, one.died, date.today())]
         with progress_bar("List photos", len(adults)) as bar:
             for person in adults:
                 lookups.read_gallery(person)
