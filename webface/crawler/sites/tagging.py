@@ -36,11 +36,10 @@ class _People:
         if figure.ids:
             return {key for key in figure.ids if key in self.by_id}
         linked = {self._id_at[link] for link in map(_loosely, figure.links) if link in self._id_at}
-        named = self._names.find(figure.caption, owner)
-        tagged = linked | named
-        return (
-            tagged | {owner} if figure.in_gallery and not linked and owner in self.by_id and owner else tagged
-        )
+        tagged = linked | self._names.find(figure.caption, owner)
+        if owner and owner in self.by_id and figure.in_gallery and not linked:
+            tagged.add(owner)
+        return tagged
 
 
 def tagged_entries(db: Connection, source: int) -> Iterator[Entry]:
