@@ -55,8 +55,9 @@ evaluate: $(READY)
 	@newest=$$(ls -dt -- "$$WORKSPACE"/runs/*/ 2>/dev/null | head -n 1); RUN=$${RUN:-$$newest}; \
 	$(BIN)/webface $@ "$${RUN:?there is no run yet: make train, or give RUN=folder}" -w "$$WORKSPACE" $(ARGS)
 
+# More workers than a small machine has cores, since the crawler's tests mostly wait.
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

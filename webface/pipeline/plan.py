@@ -1,5 +1,6 @@
 """What a command needs before it may spend time: settings, a source, a pack and the benchmarks."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -7,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
-from webface.addresses import is_url, web_address
+from webface.addresses import host_of, is_loopback, is_url, web_address
 from webface.annotate.detect import detect_inputs
 from webface.annotate.embed import embed_inputs
 from webface.annotate.seed import seed_inputs
+from webface.crawler.lists.roster import Roster
 from webface.crawler.sources import Source, open_source
 from webface.curate.benchmarks import Benchmark, load_benchmarks
 from webface.curate.curate import curate_inputs
@@ -110,6 +112,21 @@ class Plan:
                 "dataset. Choose another with -w, or delete that folder."
             )
         return open_source(source)
+
+    def require_contact(self, source: Source | None) -> None:
+        if not isinstance(source, Roster):
+            return
+        contact = self.settings.contact
+        if not re.search(r"\w\.\w|User:", contact):
+            raise WebfaceError(
+                f"{source.path.name} is a roster, since no column holds photos. Those come from Wikimedia, "
+                "which requires a way to reach you: add --contact with your e-mail address or web page."
+            )
+        is_replay = is_loopback(host_of(self.settings.commons_api))
+        if re.search(r"\bexample\.(org|com|net)\b", contact) and not is_replay:
+            raise WebfaceError(
+                f"{contact} is only an example. Give Wikimedia your own address, with --contact."
+            )
 
     def require_done(self, workspace: Workspace, before: Stage | None) -> None:
         """Refuse to build on an earlier stage that has work left, or that ran with other settings."""

@@ -11,7 +11,7 @@ from webface.annotate.detect import detect as detect_faces
 from webface.annotate.embed import embed as embed_faces
 from webface.annotate.seed import seed as seed_subjects
 from webface.crawler.lists.roster import Roster
-from webface.crawler.sources import Crawled, Site, Source, add_source, finish_sources
+from webface.crawler.sources import Crawled, Site, add_source, finish_sources
 from webface.curate.curate import curate as curate_subjects
 from webface.curate.export import export as export_folders
 from webface.curate.export import require_ours
@@ -46,7 +46,7 @@ def build(
     if source is None:
         require_workspace(plan.root)
     opened = None if source is None else plan.source(source)
-    _require_contact(plan, opened)
+    plan.require_contact(opened)
     dataset = _dataset_folder(plan, out)
     require_ours(dataset)
     benchmarks, device = plan.benchmarks, plan.tried_device()
@@ -153,16 +153,8 @@ def _crawled(plan: Plan, given: str | Path) -> Crawled:
             f"{given} is neither a roster nor a site's address. For a photo list or a folder, use "
             "`webface import`."
         )
-    _require_contact(plan, source)
+    plan.require_contact(source)
     return source
-
-
-def _require_contact(plan: Plan, source: Source | None) -> None:
-    if isinstance(source, Roster) and not plan.settings.contact.strip():
-        raise WebfaceError(
-            f"{source.path.name} is a roster, since no column holds photos. Those come from Wikimedia, which "
-            "requires a way to reach you: add --contact with your e-mail address or web page."
-        )
 
 
 def _dataset_folder(plan: Plan, out: str | Path | None) -> Path:

@@ -137,6 +137,9 @@ def test_a_roster_needs_a_contact_before_anything_is_asked_or_made(tmp_path):
     people = roster(tmp_path, "Q11")
     for command in ("build", "crawl"):
         assert "add --contact" in webface(command, people, "-w", tmp_path / "work").stderr
+    for contact, message in [("me", "add --contact"), ("you@example.org", "only an example")]:
+        with pytest.raises(pipeline.WebfaceError, match=message):
+            pipeline.crawl(people, tmp_path / "work", contact=contact)
     assert "use `webface crawl`" in webface("import", people, "-w", tmp_path / "work").stderr
     assert not (tmp_path / "work").exists()
 
