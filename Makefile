@@ -21,7 +21,7 @@ WANTED := $(EXTRAS),gpu
 BUILDS := onnxruntime-gpu faiss-gpu
 else
 WANTED := $(EXTRAS)
-BUILDS := onnxruntime
+BUILDS := onnxruntime faiss-cpu
 endif
 
 .PHONY: $(COMMANDS) build crawl import train evaluate install test lint bench bench-train bench-lfw

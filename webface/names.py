@@ -1,8 +1,11 @@
-"""Find the subjects whose names are in a benchmark, by edit distance."""
+"""Tell which names could be one person's."""
 
 import hashlib
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from anyascii import anyascii
@@ -12,12 +15,24 @@ from rapidfuzz.distance import OSA
 from webface.batches import batched
 from webface.text import tidy_name
 
+NEAR = 0.8  # similarity, which allows two edits in ten letters
 _BATCH = 500  # names, so that the table of distances stays small
 
 
+@dataclass(frozen=True)
+class NameMatch:
+    theirs: str
+    similarity: float  # of the letters, in the best word order
+    is_identical: bool  # but for case, accents and punctuation
+
+
 def listed_names(names: Iterable[str]) -> tuple[str, ...]:
-    """A benchmark's names, tidied and in order. Underscores read as spaces."""
-    return tuple(sorted({tidy_name(name.replace("_", " ")) for name in names} - {""}))
+    """A benchmark's names, tidied and in order."""
+    return tuple(sorted(set(map(listed_name, names)) - {""}))
+
+
+def listed_name(name: str) -> str:
+    return tidy_name(name.replace("_", " "))
 
 
 def names_sha256(names: Iterable[str]) -> str:
@@ -30,41 +45,86 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", re.sub(r"['`]", "", anyascii(name).lower()))
 
 
-def nearest_names(
-    names: Sequence[str], benchmark: Sequence[str], least: float
-) -> dict[int, tuple[str, float]]:
-    """By index, the names at least so similar to one of the benchmark's: that one, and how similar."""
-    theirs = [(form, name) for name in benchmark for form in _forms(name)]
-    ours = [(form, at) for at, name in enumerate(names) for form in _forms(name)]
-    found: dict[int, tuple[str, float]] = {}
-    for batch in batched(ours if theirs else [], _BATCH):
+def spellings(name: str, aliases: str | None) -> list[str]:
+    """A subject's name, and those of the catalog's aliases that are more than a bare surname or nickname."""
+    return [name, *(alias for alias in json.loads(aliases or "[]") if len(name_words(alias)) > 1)]
+
+
+def are_near(one: str, other: str) -> bool:
+    return bool(near_names([one], [other], NEAR))
+
+
+def near_names(names: Sequence[str], benchmark: Sequence[str], least: float) -> dict[int, list[NameMatch]]:
+    """By index, the benchmark's names that a name could be, the closest first. A bare number is no name."""
+    words = {name: name_words(name) for name in (*names, *benchmark)}
+    ours = [at for at, name in enumerate(names) if re.search("[a-z]", "".join(words[name]))]
+    pairs = set(
+        _misspelt([(at, words[names[at]]) for at in ours], [words[name] for name in benchmark], least)
+    )
+
+    with_word = defaultdict(list)
+    for place, name in enumerate(benchmark):
+        for word in set(words[name]):
+            with_word[word].append(place)
+    for at in ours:
+        sharing = {place for word in words[names[at]] if len(word) > 2 for place in with_word[word]}
+        pairs |= {(at, place) for place in sharing if _is_fuller(words[names[at]], words[benchmark[place]])}
+
+    found = defaultdict(list)
+    for at, place in pairs:
+        one, other = words[names[at]], words[benchmark[place]]
+        if _digits(one) == _digits(other):  # "Louis 14" is no misspelling of "Louis 15"
+            similarity = max(OSA.normalized_similarity(a, b) for a in _forms(one) for b in _forms(other))
+            found[at].append(NameMatch(benchmark[place], similarity, "".join(one) == "".join(other)))
+    return {at: sorted(matches, key=closest_first) for at, matches in found.items()}
+
+
+def closest_first(match: NameMatch) -> tuple[bool, float, str]:
+    return not match.is_identical, -match.similarity, match.theirs
+
+
+def _misspelt(
+    ours: list[tuple[int, list[str]]], theirs: list[list[str]], least: float
+) -> Iterator[tuple[int, int]]:
+    known = [(form, place) for place, words in enumerate(theirs) for form in _forms(words)]
+    asked = [(form, at) for at, words in ours for form in _forms(words)]
+    for batch in batched(asked if known else [], _BATCH):
         alike = process.cdist(
             [form for form, _ in batch],
-            [form for form, _ in theirs],
+            [form for form, _ in known],
             scorer=OSA.normalized_similarity,
-            workers=-1,
+            workers=-1 if len(known) > _BATCH else 1,
         )
         for row, column in zip(*np.nonzero(alike >= least - 1e-6), strict=True):
-            (form, at), (their_form, match), similarity = (
-                batch[row],
-                theirs[column],
-                float(alike[row, column]),
-            )
-            # "Louis 14" is no misspelling of "Louis 15".
-            if _digits(form) == _digits(their_form) and similarity > found.get(at, ("", 0))[1]:
-                found[at] = match, similarity
-    return found
+            yield batch[row][1], known[column][1]
 
 
-def _forms(name: str) -> list[str]:
+def _is_fuller(one: list[str], other: list[str]) -> bool:
+    """Whether one name is the other with more words, or with its initials or short forms written out."""
+    short, left = sorted((one, list(other)), key=len)
+    if len(short) == 1:
+        return short[0] == left[0]  # a star's first name
+    left = list(left)
+    for word in sorted(short, key=len, reverse=True):
+        if (twin := word if word in left else next((x for x in left if _could_be(word, x)), None)) is None:
+            return False
+        left.remove(twin)
+    return True
+
+
+def _could_be(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    return long.startswith(short) or OSA.normalized_similarity(one, other) >= NEAR
+
+
+def _forms(words: list[str]) -> list[str]:
     """Spellings without spaces, whatever the word order.
 
     Sorting the words is not enough: a typo can change their order, and "Ryu Hyunjin" is "Hyun-jin Ryu".
     """
-    words = name_words(name)
     orders = [sorted(words), words, words[1:] + words[:1], words[-1:] + words[:-1]]
     return sorted({"".join(order) for order in orders} - {""})
 
 
-def _digits(form: str) -> list[str]:
-    return re.findall(r"\d+", form)
+def _digits(words: list[str]) -> list[str]:
+    return sorted(re.findall(r"\d+", " ".join(words)))

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import tomlkit
@@ -17,10 +17,16 @@ from webface.files import read_text, write_whole
 Device = Literal["auto", "cpu", "cuda"]
 Method = Literal["consensus", "paper"]
 Executor = Literal["local"]
+Step = Literal["labels", "looks", "duplicates", "merges", "face-overlap"]
 
 _OneOrMore = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
+
+
+def _steps(given: Any) -> list[object]:
+    steps = given if isinstance(given, list | tuple) else [given]
+    return sorted((step for step in steps if step != "none"), key=str)
 
 
 class Selectors(BaseModel):
@@ -106,12 +112,21 @@ class Settings(BaseModel):
         description='People to leave out: "lfw", lists of names, folders of person folders, or "none".',
     )
     name_similarity: float = Field(
-        default=0.9,
+        default=0.8,
         ge=0.5,
         le=1,
-        description="A name this close to an excluded one goes too. 0.9 allows one edit in ten letters.",
+        description="A name this close to an excluded one is near it. 0.8 allows two edits in ten letters.",
     )
     min_images: int = Field(default=15, ge=1, description="Subjects with fewer images are dropped.")
+    skip: Annotated[tuple[Step, ...], BeforeValidator(_steps)] = Field(
+        default=(),
+        description='Cleaning steps to leave out: "labels", "looks", "duplicates", "merges", "face-overlap".',
+    )
+    names: str = Field(
+        default="none",
+        min_length=1,
+        description='For folders that are bare numbers: a file of lines such as "0000045 Bruce_Lee".',
+    )
     selectors: dict[str, Selectors] = Field(
         default={},
         description="For a site without schema.org or OpenGraph, end this file with a table such as "
@@ -140,6 +155,10 @@ class Settings(BaseModel):
         if not lists or "" in lists or ("none" in lists and len(lists) > 1):
             raise ValueError('give "lfw", paths, or "none" alone')
         return lists
+
+    def does(self, step: str) -> bool:
+        """Whether a cleaning step is on. The paper's method has none of them."""
+        return self.method == "consensus" and step not in self.skip
 
     def changed(self, changes: Mapping[str, object]) -> "Settings":
         return _validated({**self.model_dump(), **changes}, "Bad option")

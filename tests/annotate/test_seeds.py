@@ -27,7 +27,7 @@ class World:
     def gallery(self, photos, main=False):
         photo = np.array([at for at, shown in enumerate(photos) for _ in shown])
         faces = np.array([self.face(person) for shown in photos for person in shown])
-        return Gallery(faces, photo, (photo == 0) & main)
+        return Gallery(faces, photo, (photo == 0) & main, np.zeros(len(photo), bool))
 
     def seed(self, photos, main=False):
         """Who is in the seed, a letter a face, or why there is none."""

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from webface import lfw
 from webface.curate.benchmarks import load_lfw, read_benchmark
 from webface.errors import WebfaceError
-from webface.names import nearest_names
+from webface.names import near_names
 
 
 def is_removed(name, listed):
-    return bool(nearest_names([name], ["Somebody Else", listed], 0.9))
+    return bool(near_names([name], ["Somebody Else", listed], 0.8))
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_a_catalog_of_format_1_opens_whole(workspace):
         )
 
     before = contents(workspace / "dataset")
-    assert not any(pipeline.build(None, workspace).work.values())
+    assert pipeline.build(None, workspace).work["collect"] == 0
     assert contents(workspace / "dataset") == before
     remote = "SELECT kind, url FROM links JOIN sources ON sources.id = source_id WHERE url IS NOT NULL"
     assert query(workspace, remote) == [("site", "http://127.0.0.1/a.jpg")]

@@ -1,80 +1,142 @@
 """The assign stage: match each photo's faces to the seeds of the subjects tagged in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Row, insert, select
 
 from webface.annotate.consensus import Thresholds
-from webface.annotate.evidence import faces_ruled_out, load_tags, load_thresholds
-from webface.annotate.gallery import seed_scores
-from webface.annotate.matching import match_by_similarity, match_or_nobody
+from webface.annotate.evidence import faces_ruled_out, filed_photos, load_cohort, load_tags, load_thresholds
+from webface.annotate.hearing import fits_another, pass_marks
+from webface.annotate.identities import Identity, load_identities
+from webface.annotate.matching import Verdict, match_by_similarity, match_or_nobody
+from webface.annotate.merge import keep_merged
+from webface.arrays import Bools, Floats
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.staleness import UNASSIGNED_FACES, Stage, begin_stage
+from webface.db.staleness import UNASSIGNED_FACES, Inputs, Stage, begin_stage, has_work
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.reasons import Reason
+from webface.settings import Settings
+from webface.vision.align import is_profile
+from webface.vision.cohort import Cohort
 
 _BATCH = 500  # photos
 _IMPOSSIBLE = -100.0  # as a score: no choice among real cosines makes up for it
 
+Face = Row[*tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class _Rules:
+    thresholds: Thresholds | None  # None: every tag takes a face, however poor the likeness
+    cohort: Cohort | None
+    rate: float
+    keeps_labels: bool  # even of a subject who has no seed
+
+
+def assign_inputs(settings: Settings) -> Inputs:
+    return {step: settings.does(step) for step in ("labels", "merges")}
+
 
 def assign(workspace: Workspace) -> int:
     """Return the number of photos matched."""
+    settings = workspace.settings
     with workspace.catalog.begin() as db:
-        begin_stage(db, Stage.ASSIGN, {})
-        thresholds = load_thresholds(db)
+        begin_stage(db, Stage.ASSIGN, assign_inputs(settings))
+        if (cohort := load_cohort(db)) and has_work(db, Stage.ASSIGN):
+            keep_merged(db, cohort, settings.does("merges"))
+        keeps_labels = "labels" in settings.skip
+        rules = _Rules(
+            None if keeps_labels else load_thresholds(db), cohort, settings.false_match_rate, keeps_labels
+        )
         waiting = db.scalars(UNASSIGNED_FACES.with_only_columns(s.faces.c.photo_id).distinct()).all()
     with progress_bar("Assign", len(waiting)) as bar:
         for batch in batched(waiting, _BATCH):
             with workspace.catalog.begin() as db:
-                db.execute(insert(s.assignments), list(_assignments(db, batch, thresholds)))
+                db.execute(insert(s.assignments), list(_assignments(db, batch, rules)))
             bar.advance(len(batch))
     return len(waiting)
 
 
-def _assignments(
-    db: Connection, photo_ids: list[int], thresholds: Thresholds | None
-) -> Iterator[dict[str, object]]:
-    tagged = load_tags(db, photo_ids)
-    subjects = {subject for subjects in tagged.values() for subject in subjects}
-    seeds = {
-        row.subject_id: row for row in db.execute(select(s.seeds).where(s.seeds.c.subject_id.in_(subjects)))
-    }
-    in_batch = s.faces.c.photo_id.in_(photo_ids)
-    members = {(row[0], row[1]) for row in db.execute(select(s.seed_faces).join(s.faces).where(in_batch))}
-    ruled_out = faces_ruled_out(db, photo_ids)
+def _assignments(db: Connection, photo_ids: list[int], rules: _Rules) -> Iterator[dict[str, object]]:
+    tagged, filed = load_tags(db, photo_ids), filed_photos(db, photo_ids)
+    identities = load_identities(db, {subject for tags in tagged.values() for subject in tags}, photo_ids)
+    ruled_out = {(identities[subject].id, face) for subject, face in faces_ruled_out(db, photo_ids)}
     rows = db.execute(
-        select(s.faces.c.id, s.faces.c.photo_id, s.templates.c.vector)
+        select(s.faces, s.templates.c.vector)
         .join_from(s.faces, s.templates)
-        .where(in_batch)
+        .where(s.faces.c.photo_id.in_(photo_ids))
         .order_by(s.faces.c.photo_id, s.faces.c.x1, s.faces.c.y1)
     ).all()
 
     for photo_id, group in groupby(rows, key=lambda row: row.photo_id):
         faces = list(group)
-        seeded = [subject for subject in tagged[photo_id] if not seeds[subject].reason]
-        if not seeded:
-            reason = seeds[tagged[photo_id][0]].reason if tagged[photo_id] else Reason.UNTAGGED
-            yield from ({"face_id": f.id, "subject_id": None, "score": None, "reason": reason} for f in faces)
+        people = list({identities[subject].id: identities[subject] for subject in tagged[photo_id]}.values())
+        outcome: dict[str, object] = dict.fromkeys(("subject_id", "score", "chance"))
+        if not (seeded := [person for person in people if not person.reason or rules.keeps_labels]):
+            reason = people[0].reason if people else Reason.UNTAGGED
+            yield from (outcome | {"face_id": face.id, "reason": reason} for face in faces)
             continue
-        templates = np.stack([face.vector for face in faces])
-        scores = np.column_stack(
+        elsewhere = np.array([[(person.id, face.id) in ruled_out for person in seeded] for face in faces])
+        scores = np.column_stack([person.scores(faces) for person in seeded])
+        verdicts, chances = _judge(faces, seeded, scores, elsewhere, photo_id in filed, rules)
+        for at, (face, verdict) in enumerate(zip(faces, verdicts, strict=True)):
+            score = float(scores[at, verdict.tag])
+            yield {
+                "face_id": face.id,
+                "subject_id": seeded[verdict.tag].id,
+                "score": None if np.isnan(score) else score,
+                "chance": chances[at],
+                "reason": Reason.OUTSIDE_BOX if elsewhere[at, verdict.tag] else verdict.reason,
+            }
+
+
+def _judge(
+    faces: Sequence[Face],
+    people: list[Identity],
+    scores: Floats,
+    elsewhere: Bools,
+    is_filed: bool,
+    rules: _Rules,
+) -> tuple[list[Verdict], list[float | None]]:
+    """A verdict on each face, and the chance that a stranger would have scored as it did."""
+    if not rules.thresholds or not rules.cohort:
+        sizes = np.array([[(face.x2 - face.x1) * (face.y2 - face.y1)] for face in faces])
+        known = np.where(np.isnan(scores), sizes / sizes.max() - 2, scores)  # with no seed, the largest face
+        return match_by_similarity(np.where(elsewhere, _IMPOSSIBLE, known)), [None] * len(faces)
+
+    cohort, thresholds = rules.cohort, rules.thresholds
+    tails, barred, marks = [cohort.plain] * len(faces), elsewhere, np.full(len(faces), thresholds.accept)
+    rivalled = np.zeros_like(elsewhere)
+    if is_filed:
+        profile = np.array([is_profile(face.turn) for face in faces])
+        placed = cohort.space.place(np.stack([face.vector for face in faces]), profile)
+        scores = np.column_stack([person.wide_scores(faces, placed) for person in people])
+        rivalled = np.column_stack(
             [
-                seed_scores(
-                    templates, seeds[subject].total, np.array([(subject, f.id) in members for f in faces])
-                )
-                for subject in seeded
+                fits_another(placed, profile, column, person.wide, cohort, rules.rate)
+                for person, column in zip(people, scores.T, strict=True)
             ]
         )
-        elsewhere = np.array([[(subject, face.id) in ruled_out for subject in seeded] for face in faces])
-        open_scores = np.where(elsewhere, _IMPOSSIBLE, scores)
-        verdicts = (
-            match_or_nobody(open_scores, thresholds) if thresholds else match_by_similarity(open_scores)
-        )
-        for face, row, barred, verdict in zip(faces, scores, elsewhere, verdicts, strict=True):
-            subject, score = seeded[verdict.tag], float(row[verdict.tag])
-            why = Reason.OUTSIDE_BOX if barred[verdict.tag] else verdict.reason
-            yield {"face_id": face.id, "subject_id": subject, "score": score, "reason": why}
+        tails = [cohort.profile if turned else cohort.frontal for turned in profile]
+        barred, marks = elsewhere | rivalled, pass_marks(profile, cohort, rules.rate)
+
+    leads = np.where(barred, _IMPOSSIBLE + scores, scores - marks[:, None])
+    verdicts = match_or_nobody(leads, replace(thresholds, accept=0))
+    # A face that failed beside a name that nobody took is a stranger's trial: those tell how many there were.
+    untaken = set(range(len(people))) - {verdict.tag for verdict in verdicts if not verdict.reason}
+    chances: list[float | None] = []
+    for at, verdict in enumerate(verdicts):
+        open_tags = [
+            tag for tag in sorted(untaken) if not barred[at, tag] and verdict.reason == Reason.NO_MATCH
+        ]
+        tag = next(iter(open_tags), None) if verdict.reason else verdict.tag
+        chances.append(None if tag is None else tails[at].chance(scores[at, tag]))
+        if verdict.reason and verdict.tag in untaken and rivalled[at, verdict.tag]:
+            verdicts[at] = Verdict(verdict.tag, Reason.FITS_ANOTHER)
+    return verdicts, chances

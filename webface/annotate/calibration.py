@@ -5,8 +5,8 @@ from statistics import NormalDist
 import numpy as np
 
 from webface.annotate.consensus import Thresholds, consensus_seed
-from webface.annotate.gallery import Gallery, Seed, seed_scores, unit
-from webface.arrays import Floats, Ints
+from webface.annotate.gallery import Gallery, Seed, seed_scores
+from webface.arrays import Floats, Ints, unit
 from webface.errors import WebfaceError
 
 _LINK_RATE = 0.01  # a vote may be wrong this often: it takes many to make a seed
@@ -39,11 +39,22 @@ def calibrate(galleries: list[Gallery], false_match_rate: float) -> tuple[Thresh
     rough = Thresholds(link, link, _TIE * spread)
     seeds = [(gallery, consensus_seed(gallery, rough)) for gallery in galleries]
     seeded = [(gallery, seed.members) for gallery, seed in seeds if isinstance(seed, Seed)]
-    strangers = _stranger_trials(seeded) if seeded else np.empty(0)
+    strangers = stranger_trials(seeded) if seeded else np.empty(0)
     if len(strangers) < _LEAST_TRIALS:
         raise TooFewFacesError(len(strangers))
     accept = float(np.quantile(strangers, 1 - false_match_rate))
-    return Thresholds(link, accept, rough.margin), len(strangers)
+    return Thresholds(link, accept, rough.margin, _kin(seeded, accept)), len(strangers)
+
+
+def _kin(seeded: list[tuple[Gallery, Ints]], accept: float) -> float:
+    """The cosine that few strangers' centres reach. With too few to tell, it is what a face needs."""
+    centres = unit(np.stack([gallery.templates[members].sum(axis=0) for gallery, members in seeded]))
+    pairs = (centres @ centres.T)[np.triu_indices(len(centres), 1)]
+    return (
+        float(np.quantile(pairs, 1 - _LINK_RATE))
+        if len(pairs) >= 10 / _LINK_RATE
+        else max(accept, *pairs, -1)
+    )
 
 
 def _stranger_pairs(galleries: list[Gallery]) -> Floats:
@@ -59,7 +70,7 @@ def _stranger_pairs(galleries: list[Gallery]) -> Floats:
     return scores
 
 
-def _stranger_trials(seeded: list[tuple[Gallery, Ints]]) -> Floats:
+def stranger_trials(seeded: list[tuple[Gallery, Ints]]) -> Floats:
     """Each seed's scores with faces known to be other people's.
 
     Those are the members of other seeds, and whoever stands beside one of its own members.

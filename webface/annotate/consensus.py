@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from webface.annotate.gallery import Gallery, NoSeed, Seed, seed_scores
-from webface.arrays import Bools, Floats, Ints
+from webface.arrays import Bools, Floats, Ints, unit
 from webface.reasons import Reason
 
 _MAIN_VOTE = 2.0  # being in the main photo multiplies a face's claim by this
@@ -20,6 +20,7 @@ class Thresholds:
     link: float  # two faces this alike vote for each other
     accept: float  # a face this like a seed is that subject's
     margin: float  # scores this close are a tie
+    kin: float = np.inf  # two groups of faces with centres this alike may be one person's two looks
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,14 @@ def consensus_seed(gallery: Gallery, thresholds: Thresholds, taken: Bools | None
         whose = "" if free.all() else ", but for those of people tagged beside them"
         return NoSeed(Reason.NO_SEED, f"no face is in two photos{whose}")
 
+    candidates = _joined(gallery, candidates, thresholds.kin)
     best, photos = candidates[0], len(np.unique(gallery.photo[free]))
+    shown = np.concatenate([best.members, *best.other_looks])
     if len(candidates) > 1 and candidates[1].claim >= _EQUAL_CLAIM * best.claim:
-        counts = f"{len(best.members)} and {len(candidates[1].members)} of {photos} photos"
+        counts = f"{len(shown)} and {len(candidates[1].members)} of {photos} photos"
         return NoSeed(Reason.UNSURE, f"two faces have an equal claim, in {counts}")
-    if len(best.members) < _LEAST_SHARE * photos and not gallery.in_main[best.members].any():
-        return NoSeed(Reason.NO_SEED, f"the commonest face is in only {len(best.members)} of {photos} photos")
+    if len(shown) < _LEAST_SHARE * photos and not gallery.in_main[shown].any():
+        return NoSeed(Reason.NO_SEED, f"the commonest face is in only {len(shown)} of {photos} photos")
     return best
 
 
@@ -56,6 +59,24 @@ def taken_by(neighbours: list[Neighbour], gallery: Gallery, thresholds: Threshol
         if neighbour.claim >= _EQUAL_CLAIM * _claim(gallery, theirs):
             taken[theirs[neighbour.tagged[theirs]]] = True
     return taken
+
+
+def _joined(gallery: Gallery, candidates: list[Seed], kin: float) -> list[Seed]:
+    """Give the strongest candidate those that are the same person at another age, say, or in profile.
+
+    They must be more alike than strangers, and never in one photo, as a partner is.
+    """
+    looks, rivals = [candidates[0].members], []
+    for other in candidates[1:]:
+        centres = unit(
+            np.stack([gallery.templates[members].sum(axis=0) for members in (other.members, *looks)])
+        )
+        together = np.isin(gallery.photo[other.members], gallery.photo[np.concatenate(looks)]).any()
+        if (centres[1:] @ centres[0]).max() >= kin and not together:
+            looks.append(other.members)
+        else:
+            rivals.append(other)
+    return [Seed(looks[0], _claim(gallery, np.concatenate(looks)), tuple(looks[1:])), *rivals]
 
 
 def _claim(gallery: Gallery, members: Ints) -> float:

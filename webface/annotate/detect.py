@@ -62,6 +62,7 @@ def _store(db: Connection, found: Findings) -> None:
         "searched": True,
         "width": width,
         "height": height,
+        "aligned": found.aligned,
         "reason": found.reason,
         "detail": found.detail,
     }
@@ -69,6 +70,6 @@ def _store(db: Connection, found: Findings) -> None:
     for at, row in enumerate(found.detections):
         face = dict(zip(("x1", "y1", "x2", "y2"), row[BOX].tolist(), strict=True))
         face |= {"photo_id": found.photo_id, "confidence": float(row[SCORE]), "landmarks": row[LANDMARKS]}
-        face_id = db.scalar(insert(s.faces).returning(s.faces.c.id), face)
-        if found.templates is not None:
-            db.execute(insert(s.templates), {"face_id": face_id, "vector": found.templates[at]})
+        face_id = db.scalar(insert(s.faces).returning(s.faces.c.id), face | {"turn": found.turns[at]})
+        if found.descriptions:
+            db.execute(insert(s.templates), {"face_id": face_id, **vars(found.descriptions[at])})

@@ -38,9 +38,7 @@ def embed(workspace: Workspace, pack: Pack, device: str) -> int:
     with progress_bar("Embed", len(photo_of_each)) as bar:
         for batch in run_in_pool(partial(embed_faces, pack, device), jobs, workers):
             with workspace.catalog.begin() as db:
-                db.execute(
-                    insert(s.templates), [{"face_id": face, "vector": vector} for face, vector in batch]
-                )
+                db.execute(insert(s.templates), [{"face_id": face, **vars(about)} for face, about in batch])
             bar.advance(len(batch))
     return len(photo_of_each)
 

@@ -11,6 +11,8 @@ from webface.annotate.gallery import Gallery
 from webface.arrays import Ints
 from webface.db import schema as s
 from webface.regions import Region
+from webface.vision.align import is_profile
+from webface.vision.cohort import Cohort
 
 # A seed is no better for more than this, and its cost stays bounded however famous the subject.
 SEED_PHOTOS, _SEED_FACES = 300, 2000
@@ -36,7 +38,7 @@ def load_evidence(db: Connection, subject_id: int, photos: int = SEED_PHOTOS) ->
         .subquery()
     )
     rows = db.execute(
-        select(s.faces.c.id, s.faces.c.photo_id, sample.c.main, s.templates.c.vector)
+        select(s.faces.c.id, s.faces.c.photo_id, s.faces.c.turn, sample.c.main, s.templates.c.vector)
         .select_from(sample.join(s.faces, s.faces.c.photo_id == sample.c.id).join(s.templates))
         .order_by(sample.c.main.desc(), sample.c.sha256, s.faces.c.x1, s.faces.c.y1)
         .limit(_SEED_FACES + 1)
@@ -50,6 +52,7 @@ def load_evidence(db: Connection, subject_id: int, photos: int = SEED_PHOTOS) ->
         templates=np.array([row.vector for row in rows]),
         photo=np.cumsum(np.diff(photo_ids, prepend=photo_ids[:1]) != 0),
         in_main=np.array([row.main for row in rows], bool),
+        is_profile=np.array([is_profile(row.turn) for row in rows], bool),
     )
     return Evidence(gallery, np.array([row.id for row in rows], int), photo_ids)
 
@@ -67,6 +70,29 @@ def load_tags(db: Connection, photo_ids: list[int]) -> dict[int, list[int]]:
     for photo_id, subject_id in rows:
         tagged[photo_id].append(subject_id)
     return tagged
+
+
+def tagged_beside(db: Connection, subject_id: int, photo_ids: list[int]) -> dict[int, set[int]]:
+    """By other subject, the photos that one listing tags with both.
+
+    One file in two folders is not that: the two may well be one person.
+    """
+    other = s.tags.alias()
+    rows = db.execute(
+        select(other.c.subject_id, s.links.c.photo_id)
+        .select_from(s.tagged_links.join(other, other.c.link_id == s.links.c.id))
+        .where(s.tags.c.subject_id + 0 == subject_id, s.links.c.photo_id.in_(photo_ids))
+    )
+    beside = defaultdict(set)
+    for other_id, photo_id in rows:
+        beside[other_id].add(photo_id)
+    return {other_id: photos for other_id, photos in beside.items() if other_id != subject_id}
+
+
+def filed_photos(db: Connection, photo_ids: list[int]) -> set[int]:
+    """Those that come from a folder per person."""
+    filed = select(s.links.c.photo_id).join(s.sources).where(s.sources.c.kind == s.Kind.FOLDERS)
+    return set(db.scalars(filed.where(s.links.c.photo_id.in_(photo_ids))))
 
 
 def faces_ruled_out(db: Connection, photo_ids: list[int]) -> set[tuple[int, int]]:
@@ -95,5 +121,10 @@ def faces_ruled_out(db: Connection, photo_ids: list[int]) -> set[tuple[int, int]
 
 def load_thresholds(db: Connection) -> Thresholds | None:
     """None under the paper's method, which has none."""
-    row = db.execute(select(s.calibration)).first()
-    return Thresholds(row.link, row.accept, row.margin) if row else None
+    row = db.execute(select(*s.calibration.c["link", "accept", "margin", "kin"])).first()
+    return Thresholds(*row) if row else None
+
+
+def load_cohort(db: Connection) -> Cohort | None:
+    arrays = db.scalar(select(s.calibration.c.cohort))
+    return Cohort.from_arrays(arrays) if arrays else None

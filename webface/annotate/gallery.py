@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from webface.arrays import Bools, Floats, Ints
+from webface.arrays import Bools, Floats, Ints, unit
 from webface.reasons import Reason
 
 
@@ -15,6 +15,7 @@ class Gallery:
     templates: Floats  # (n, d), of unit length
     photo: Ints  # (n,) the photo of each face, numbered from 0 in ascending order
     in_main: Bools  # (n,) whether that is the subject's main photo
+    is_profile: Bools  # (n,)
 
     @property
     def faces_in_photo(self) -> Ints:
@@ -32,6 +33,7 @@ class Gallery:
 class Seed:
     members: Ints  # indices into the gallery
     claim: float = 0.0  # the weight of the evidence that these faces are the subject's
+    other_looks: tuple[Ints, ...] = ()  # further groups of faces that are the same person's
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,11 @@ class NoSeed:
     detail: str
 
 
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-    return scaled
-
-
-def seed_scores(templates: Floats, total: Floats, is_member: Bools) -> Floats:
+def seed_scores(templates: Floats, total: Floats, is_member: Bools | Floats) -> Floats:
     """The cosine (n,) of each face with a seed whose templates sum to `total`.
 
-    A member is scored against the other members, so that no face vouches for itself.
+    A member is scored against the other members, so that no face vouches for itself. `is_member` may be
+    its weight in the sum.
     """
     others = total - templates * is_member[:, None]
     is_alone = np.linalg.norm(others, axis=1) < 0.01

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
@@ -10,9 +10,20 @@ from sqlalchemy import Connection, Select, delete, insert, select
 
 from webface.annotate.calibration import calibrate
 from webface.annotate.consensus import Neighbour, Thresholds, consensus_seed, taken_by
-from webface.annotate.evidence import Evidence, load_evidence, load_tags, load_thresholds
-from webface.annotate.gallery import NoSeed, Seed, unit
+from webface.annotate.evidence import (
+    Evidence,
+    filed_photos,
+    load_cohort,
+    load_evidence,
+    load_tags,
+    load_thresholds,
+    tagged_beside,
+)
+from webface.annotate.gallery import NoSeed, Seed
+from webface.annotate.hearing import widened
 from webface.annotate.paper import paper_seed
+from webface.annotate.survey import survey
+from webface.arrays import unit
 from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import count
@@ -30,6 +41,7 @@ from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.reasons import Reason
 from webface.settings import Settings
+from webface.vision.cohort import Cohort
 
 _BATCH = 50  # subjects
 _GROWTH = 1.1  # the calibration stands until the faces have grown by this factor
@@ -37,7 +49,7 @@ _CALIBRATION_SUBJECTS, _CALIBRATION_PHOTOS = 500, 40
 
 
 def seed_inputs(settings: Settings) -> Inputs:
-    return settings.model_dump(include={"method", "false_match_rate"})
+    return settings.model_dump(include={"method", "false_match_rate"}) | {"looks": settings.does("looks")}
 
 
 def seed(workspace: Workspace, recalibrate: bool = False) -> int:
@@ -47,10 +59,12 @@ def seed(workspace: Workspace, recalibrate: bool = False) -> int:
     with workspace.catalog.begin() as db:
         if workspace.settings.method == "consensus":
             _keep_calibrated(db, workspace.settings.false_match_rate, recalibrate)
-        thresholds = load_thresholds(db)
+        thresholds, cohort = load_thresholds(db), load_cohort(db)
     if thresholds:
+        thresholds = thresholds if workspace.settings.does("looks") else replace(thresholds, kin=np.inf)
         _for_each(workspace, "Draft seeds", UNDRAFTED_SUBJECTS, partial(_draft, thresholds=thresholds))
-    return _for_each(workspace, "Seed", UNSEEDED_SUBJECTS, partial(_settle, thresholds=thresholds))
+    settle = partial(_settle, thresholds=thresholds, cohort=cohort, rate=workspace.settings.false_match_rate)
+    return _for_each(workspace, "Seed", UNSEEDED_SUBJECTS, settle)
 
 
 def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> None:
@@ -66,9 +80,12 @@ def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> No
         if len(galleries) == _CALIBRATION_SUBJECTS:
             break
     thresholds, trials = calibrate(galleries, false_match_rate)
+    cohort = survey(galleries, thresholds).as_arrays()
     for table in (s.calibration, s.drafts, s.seeds):
         db.execute(delete(table))
-    db.execute(insert(s.calibration), {"faces": faces, "trials": trials, **asdict(thresholds)})
+    db.execute(
+        insert(s.calibration), {"faces": faces, "trials": trials, "cohort": cohort, **asdict(thresholds)}
+    )
 
 
 def _for_each(
@@ -94,17 +111,36 @@ def _draft(db: Connection, subject_id: int, thresholds: Thresholds) -> None:
     outdate_neighbours(db, [subject_id])
 
 
-def _settle(db: Connection, subject_id: int, thresholds: Thresholds | None) -> None:
+def _settle(
+    db: Connection, subject_id: int, thresholds: Thresholds | None, cohort: Cohort | None, rate: float
+) -> None:
     evidence = load_evidence(db, subject_id)
     found = _find_seed(db, subject_id, evidence, thresholds)
     if isinstance(found, Seed):
-        total = evidence.gallery.templates[found.members].sum(axis=0)
-        members = evidence.face_ids[found.members].tolist()
-        db.execute(insert(s.seeds), {"subject_id": subject_id, "total": total})
-        db.execute(insert(s.seed_faces), [{"subject_id": subject_id, "face_id": face} for face in members])
+        _store(db, subject_id, evidence, found, cohort, rate)
     else:
         db.execute(insert(s.seeds), {"subject_id": subject_id, **asdict(found)})
     outdate_assignments(db, photos_of([subject_id]))
+
+
+def _store(
+    db: Connection, subject_id: int, evidence: Evidence, found: Seed, cohort: Cohort | None, rate: float
+) -> None:
+    gallery, looks = evidence.gallery, (found.members, *found.other_looks)
+    look_of = {int(at): number for number, members in enumerate(looks) for at in members}
+    weights, wide = np.isin(np.arange(len(gallery.photo)), list(look_of)).astype(float), None
+    if cohort:
+        filed = np.isin(evidence.photo_ids, list(filed_photos(db, evidence.photo_ids.tolist())))
+        weights, wide = widened(gallery, np.concatenate(looks), filed, cohort, rate)
+    totals = np.stack([gallery.templates[members].sum(axis=0) for members in looks])
+    db.execute(
+        insert(s.seeds), {"subject_id": subject_id, "total": totals, "looks": len(looks), "wide": wide}
+    )
+    rows = [
+        {"face_id": int(evidence.face_ids[at]), "look": look_of.get(at), "weight": weights[at]}
+        for at in np.flatnonzero(weights).tolist()
+    ]
+    db.execute(insert(s.seed_faces).values(subject_id=subject_id), rows)
 
 
 def _find_seed(
@@ -113,13 +149,13 @@ def _find_seed(
     photo_ids = evidence.photo_ids.tolist()
     if not photo_ids:
         return NoSeed(Reason.NO_SEED, "no photo with a face")
-    tagged = load_tags(db, photo_ids)
     if thresholds is None:
+        tagged = load_tags(db, photo_ids)
         return paper_seed(evidence.gallery, np.array([len(tagged[photo]) == 1 for photo in photo_ids]))
-    others = {other for subjects in tagged.values() for other in subjects} - {subject_id}
-    drafts = select(s.drafts).where(s.drafts.c.subject_id.in_(others), s.drafts.c.claim.is_not(None))
+    beside = tagged_beside(db, subject_id, photo_ids)
+    drafts = select(s.drafts).where(s.drafts.c.subject_id.in_(beside), s.drafts.c.claim.is_not(None))
     neighbours = [
-        Neighbour(draft.centre, draft.claim, np.array([draft.subject_id in tagged[p] for p in photo_ids]))
+        Neighbour(draft.centre, draft.claim, np.isin(evidence.photo_ids, list(beside[draft.subject_id])))
         for draft in db.execute(drafts)
     ]
     return consensus_seed(evidence.gallery, thresholds, taken_by(neighbours, evidence.gallery, thresholds))

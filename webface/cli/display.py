@@ -21,6 +21,12 @@ def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
         waiting = f", {step.waiting:,} waiting" if step.waiting else ""
         print(f"{title.capitalize():<9}{step.total:>9,} found, {step.kept:,} kept{waiting}")
         _show_dropped(step.dropped)
+    if poses := [f"{n['labelled']:,} of {n['faces']:,} {pose} faces" for pose, n in funnel.poses.items()]:
+        print(f"Labelled, by pose: {', '.join(poses)}.")
+    if funnel.expected_wrong is not None:
+        print(f"Wrong labels to expect in the dataset: about {funnel.expected_wrong:,.1f}.")
+    if funnel.doubtful_pairs:
+        print(f"Pairs of subjects who may be one person, and wait for review: {funnel.doubtful_pairs:,}.")
     if funnel.unknown_age:
         print(
             f"The age of {funnel.unknown_age:,} of the subjects is unknown: no source gives a date of birth."

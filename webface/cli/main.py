@@ -71,7 +71,9 @@ def build(
     context: typer.Context,
     source: Annotated[
         str | None,
-        typer.Argument(help="A roster, a site's address, a photo list, a folder per person, or saved pages."),
+        typer.Argument(
+            help="A roster, a site's address, a photo list, a folder per person, a train.rec, or saved pages."
+        ),
     ] = None,
     workspace: o.Workspace = o.WORK,
     out: o.Out = None,
@@ -84,6 +86,8 @@ def build(
     executor: o.Executor = None,
     contact: o.Contact = None,
     licenses: o.Licenses = None,
+    skip: o.Skip = None,
+    names: o.Names = None,
 ) -> None:
     """Add a source, and run every stage that has work to do.
 
@@ -117,6 +121,8 @@ def init(
     executor: o.Executor = None,
     contact: o.Contact = None,
     licenses: o.Licenses = None,
+    skip: o.Skip = None,
+    names: o.Names = None,
 ) -> None:
     """Make a workspace, or change its settings."""
     from webface import pipeline

@@ -36,9 +36,16 @@ Licenses = Annotated[
     list[str] | None,
     Option("--license", metavar="L", help="Take only such photos, as in cc-by. It can be repeated."),
 ]
+Skip = Annotated[
+    list[str] | None,
+    option(
+        "A cleaning step to leave out: labels, looks, duplicates, merges or face-overlap; or none.", "STEP"
+    ),
+]
+Names = Annotated[str | None, option("Names for folders that are bare numbers.", "FILE|none")]
 
 CRAWL_SETTINGS = ("contact", "licenses", "exclude", "min_images")
-_SETTINGS = (*CRAWL_SETTINGS, "pack", "min_face", "method", "device", "executor")
+_SETTINGS = (*CRAWL_SETTINGS, "pack", "min_face", "method", "device", "executor", "skip", "names")
 
 
 def given(context: Context, names: tuple[str, ...] = _SETTINGS) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -79,7 +78,7 @@ def _queued(db: Connection, first: int) -> Sequence[Link]:
 
 
 def _intakes(settings: Settings, fetcher: Fetcher, links: Sequence[Link]) -> Iterator[tuple[int, Intake]]:
-    yield from ((link.id, take_file(Path(link.location), link.checksum)) for link in links if not link.url)
+    yield from ((link.id, take_file(link.location, link.checksum)) for link in links if not link.url)
     remote = {link.id: link for link in links if link.url}
     asks = (
         Ask(

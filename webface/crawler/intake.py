@@ -4,9 +4,9 @@ import hashlib
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from webface.crawler.dates import iso_date
+from webface.crawler.lists.recordio import read_image, split_location
 from webface.crawler.web.messages import Answer
 from webface.crawler.web.reservations import data_mining_ban
 from webface.reasons import Reason
@@ -32,21 +32,26 @@ def take_download(answer: Answer, checksum: str | None) -> Intake:
     return _take(answer.body, checksum)
 
 
-def take_file(path: Path, checksum: str | None) -> Intake:
-    if not (stamp := file_stamp(path)):
+def take_file(location: str, checksum: str | None) -> Intake:
+    path, record = split_location(location)
+    if not (stamp := file_stamp(location)):
         return Intake(reason=Reason.MISSING_FILE, detail="no such file")
     try:
+        if record is not None:
+            return replace(_take(read_image(path, record), checksum), stamp=stamp)
         if path.stat().st_size > MAX_BYTES:
             return Intake(stamp=stamp, reason=Reason.TOO_LARGE, detail=f"over {MAX_BYTES:,} bytes")
         return replace(_take(path.read_bytes(), checksum), stamp=stamp)
     except OSError as error:
         return Intake(reason=Reason.MISSING_FILE, detail=error.strerror)
+    except ValueError as error:
+        return Intake(stamp=stamp, reason=Reason.BROKEN_IMAGE, detail=str(error))
 
 
-def file_stamp(path: Path) -> str | None:
+def file_stamp(location: str) -> str | None:
     """What changes when the file does. None if there is no plain file."""
     try:
-        status = path.stat()
+        status = split_location(location)[0].stat()
     except OSError:
         return None
     return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else None

@@ -112,13 +112,20 @@ def _refuse_contradictions(db: Connection, source: str, key: str, attributes: tu
 
 def _refuse_taken_ids(db: Connection, source: str, this_source: int) -> None:
     """Two lists that both count from 1 would otherwise pour two people into one folder."""
+    differs = func.lower(s.subjects.c.name) != func.lower(_listed.c.name)
+    is_bare_number = func.ltrim(_listed.c.name, "0123456789") == ""
     clashes = db.execute(
         select(s.subjects.c.key, s.subjects.c.name, _listed.c.name, s.sources.c.location)
         .select_from(_listed.join(s.subjects, s.subjects.c.key == _listed.c.id).join(s.sources))
-        .where(s.sources.c.id != this_source, func.lower(s.subjects.c.name) != func.lower(_listed.c.name))
+        .where(s.sources.c.id != this_source, differs | is_bare_number)
         .distinct()
     ).all()
     for key, old, new, first_source in clashes:
+        if new.isdecimal():
+            raise WebfaceError(
+                f"{source} and {first_source} both have a person numbered {key}, and nothing says that it is "
+                "the same one. Build each in a workspace of its own."
+            )
         if not _WORLDWIDE_ID.fullmatch(key):
             raise WebfaceError(
                 f"{source} gives the id '{key}' to '{new}', but {first_source} gave it to '{old}'. "

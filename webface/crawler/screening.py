@@ -1,7 +1,6 @@
 """Decide which links are worth fetching, before any is."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select, update
@@ -60,7 +59,7 @@ def _share_downloads(db: Connection) -> None:
 
 
 def _has_changed(link: Row[*tuple[Any, ...]]) -> bool:
-    if link.reason in _BY_FACTS or not (stamp := file_stamp(Path(link.location))):
+    if link.reason in _BY_FACTS or not (stamp := file_stamp(link.location)):
         return False  # a photo stays in the store when its original is moved away
     return bool(stamp != link.stamp or link.reason == Reason.MISSING_FILE)
 

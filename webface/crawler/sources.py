@@ -8,7 +8,9 @@ from sqlalchemy import Engine, select
 from webface.crawler.collect import collect_photos
 from webface.crawler.listing import record_listing
 from webface.crawler.lists.folders import read_folders
+from webface.crawler.lists.numbered import with_names
 from webface.crawler.lists.photo_list import read_photo_list
+from webface.crawler.lists.recordio import read_records, record_file
 from webface.crawler.lists.roster import Roster, read_roster
 from webface.crawler.lists.sheet import Sheet, open_sheet
 from webface.crawler.screening import reopen_links
@@ -20,7 +22,7 @@ from webface.crawler.wikimedia.lookups import forget_lookups
 from webface.db import schema as s
 from webface.db.catalog import count
 from webface.db.staleness import CRAWLS_UNDER_WAY
-from webface.db.workspace import Workspace
+from webface.db.workspace import Workspace, from_setting
 from webface.progress import say
 
 
@@ -36,7 +38,7 @@ class SavedPages:
 
 @dataclass(frozen=True)
 class Folders:
-    path: Path
+    path: Path  # a folder per person, or a RecordIO file
 
 
 Crawled = Roster | Site
@@ -47,6 +49,8 @@ def open_source(given: str | Path) -> Source:
     """Tell what a site's address, or an absolute path, holds."""
     if isinstance(given, str):
         return Site(given)
+    if records := record_file(given):
+        return Folders(records)
     if holds_saved_pages(given):
         return SavedPages(given)
     if given.is_dir():
@@ -80,8 +84,12 @@ def list_source(workspace: Workspace, fetcher: Fetcher, source: Source, catalog:
     with catalog.begin() as db:
         if isinstance(source, SavedPages):
             return import_saved(db, source.path)
-        entries = read_photo_list(source) if isinstance(source, Sheet) else read_folders(source.path)
-        return record_listing(db, str(source.path), s.Kind.LIST, entries)
+        if isinstance(source, Sheet):
+            return record_listing(db, str(source.path), s.Kind.LIST, read_photo_list(source))
+        entries = read_folders(source.path) if source.path.is_dir() else read_records(source.path)
+        if (names := workspace.settings.names) != "none":
+            entries = with_names(entries, from_setting(workspace.root, names))
+        return record_listing(db, str(source.path), s.Kind.FOLDERS, entries)
 
 
 def finish_sources(workspace: Workspace) -> int:

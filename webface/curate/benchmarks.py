@@ -1,26 +1,54 @@
 """The people of the benchmarks that a dataset must not hold."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from webface import lfw
+from webface.addresses import is_image_name
 from webface.db.workspace import from_setting
 from webface.downloads import DownloadError
 from webface.errors import WebfaceError
-from webface.files import read_text, visible
-from webface.names import listed_names, names_sha256
+from webface.files import files_below, read_text, visible
+from webface.names import listed_name, listed_names, names_sha256
 from webface.tables import MissingColumnError, read_table
+
+_PHOTOS = 5  # of each person
 
 
 @dataclass(frozen=True)
 class Benchmark:
     title: str
     names: tuple[str, ...]  # in order
+    folders: tuple[Path, ...] = ()  # its people's, if it is more than a list of names
 
-    def summary(self) -> dict[str, object]:
-        return {"name": self.title, "people": len(self.names), "sha256": names_sha256(self.names)}
+    @cached_property
+    def photos(self) -> list[tuple[str, Path]]:
+        """(name, file) for a few photos of each person, which are as good as all."""
+        return [
+            (listed_name(folder.name), file)
+            for folder in self.folders
+            for file in islice((one for one in files_below(folder) if is_image_name(one.name)), _PHOTOS)
+        ]
+
+    @cached_property
+    def photos_sha256(self) -> str:
+        listing = [(name, file.name, file.stat().st_size) for name, file in self.photos]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+
+    def summary(self, by_face: bool) -> dict[str, object]:
+        photos = self.photos_sha256 if by_face and self.photos else None
+        return {
+            "name": self.title,
+            "people": len(self.names),
+            "sha256": names_sha256(self.names),
+            "photos": photos,
+        }
 
 
 def load_benchmarks(root: Path, exclude: tuple[str, ...]) -> list[Benchmark]:
@@ -41,25 +69,26 @@ def load_lfw() -> Benchmark:
             "  --exclude PATH   your own copy: LFW's folder, or a list of its names\n"
             "  --exclude none   keep LFW's people; scores on LFW will then mean little"
         ) from error
-    return Benchmark("LFW", read_benchmark(folder).names)
+    return replace(read_benchmark(folder), title="LFW")
 
 
 def read_benchmark(path: Path) -> Benchmark:
     if not path.exists():
         raise WebfaceError(f"There is no {path} to exclude. Give lfw, none, a list of names or a folder.")
-    names = listed_names(_folder_names(path) if path.is_dir() else _file_names(path))
+    folders = _people_folders(path) if path.is_dir() else []
+    names = listed_names([folder.name for folder in folders] if path.is_dir() else _file_names(path))
     if not names:
         raise WebfaceError(
             f"{path} names nobody to exclude. It needs a name per line, or a folder per person."
         )
-    return Benchmark(path.name, names)
+    return Benchmark(path.name, names, tuple(folders))
 
 
-def _folder_names(folder: Path) -> list[str]:
+def _people_folders(folder: Path) -> list[Path]:
     people = [path for path in visible(folder) if path.is_dir()]
     # An unpacked archive wraps the people's folders in one more.
-    inner = _folder_names(people[0]) if len(people) == 1 else []
-    return inner or [person.name for person in people]
+    inner = _people_folders(people[0]) if len(people) == 1 else []
+    return inner or people
 
 
 def _file_names(path: Path) -> Iterator[str]:
@@ -78,6 +107,8 @@ def _names_in_line(line: str) -> Iterator[str]:
     full_names = [cell for cell in cells if re.search(r"\w\W*[ _]\w", cell)]
     if cells != full_names:  # "Agassi, Andre"
         yield " ".join(cells)
+        if len(cells) > 1 and (cells[1].islower() or "_" in "".join(cells)):  # "Madonna,singer"
+            yield from (cell for cell in cells if cell not in full_names and not cell.islower())
     for cell in full_names:
         name = re.sub(r"^\d{4,}\s+", "", cell)  # "0000045 Bruce_Lee"
         words = [word for word in name.split() if not word.isdigit()]

@@ -1,62 +1,81 @@
-"""The curate stage: hold back the photos that may not be used, and drop the subjects who cannot stay."""
+"""The curate stage: hold back what may not be used, drop copies, then the subjects who cannot stay."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import Any
 
-from sqlalchemy import Row, exists, func, insert, select
+from sqlalchemy import Connection, Table, func, insert, select
 
 from webface.ages import is_minor
+from webface.arrays import Floats, unit
 from webface.batches import batched
+from webface.curate.benchmark_faces import benchmark_faces
 from webface.curate.benchmarks import Benchmark
+from webface.curate.confidence import confidences
+from webface.curate.duplicates import compare_faces, surplus_copies
+from webface.curate.overlap import Faces, Subject, overlap_of
 from webface.db import schema as s
 from webface.db.objections import against_photos
 from webface.db.staleness import Inputs, Stage, begin_stage, recorded_inputs
 from webface.db.workspace import Workspace
-from webface.names import nearest_names
 from webface.reasons import Reason
 from webface.settings import Settings
+from webface.vision.cohort import Cohort
+from webface.vision.pack import Pack
 
 Outcome = tuple[str, str | None]  # a reason, and the particulars
 
+_BARRED = (Reason.MINOR, Reason.OPTED_OUT, Reason.OVERLAP)  # these hold for a person under all their ids
+
 
 def curate_inputs(settings: Settings, benchmarks: list[Benchmark]) -> Inputs:
-    cleared = [benchmark.summary() for benchmark in benchmarks]
+    cleared = [benchmark.summary(settings.does("face-overlap")) for benchmark in benchmarks]
     used = settings.model_dump(mode="json", include={"min_images", "name_similarity", "licenses"})
-    return used | {"benchmarks": cleared}
+    return used | {"duplicates": settings.does("duplicates"), "benchmarks": cleared}
 
 
-def curate(workspace: Workspace, benchmarks: list[Benchmark]) -> int:
+def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device: str) -> int:
     """Return the number of subjects looked at."""
     settings, inputs = workspace.settings, curate_inputs(workspace.settings, benchmarks)
-    labelled = (s.assignments.c.subject_id == s.subjects.c.id) & s.assignments.c.reason.is_(None)
-    is_held = exists().where(s.holds.c.photo_id == s.faces.c.photo_id)
-    images = select(func.count()).join_from(s.assignments, s.faces).where(labelled, ~is_held)
-    with workspace.catalog.begin() as db:
+    with workspace.catalog.connect() as db:
         if recorded_inputs(db, Stage.CURATE) == inputs:
             return 0
-        begin_stage(db, Stage.CURATE, inputs)
-        for batch in batched(against_photos(db, settings.licenses), 1000):
-            rows = [{"photo_id": one.id, "reason": one.reason, "detail": one.detail} for one in batch]
-            db.execute(insert(s.holds), rows)
+    overlap = _overlap(workspace, benchmarks, pack, device)
+    if settings.does("duplicates"):
+        compare_faces(workspace)
 
-        subjects = db.execute(select(s.subjects, images.scalar_subquery().label("images"))).all()
-        unseeded = db.execute(
-            select(*s.seeds.c["subject_id", "reason", "detail"]).where(s.seeds.c.reason.is_not(None))
+    with workspace.catalog.begin() as db:
+        begin_stage(db, Stage.CURATE, inputs)
+        holds = against_photos(db, settings.licenses)
+        _add(db, s.holds, ((one.id, one.reason, one.detail) for one in holds))
+        copies, confidence = (
+            surplus_copies(db, workspace) if settings.does("duplicates") else {},
+            confidences(db),
         )
-        dropped = excluded_subjects(
-            subjects, {id_: (why, how) for id_, why, how in unseeded}, settings, benchmarks
+        faces = {*confidence, *copies}
+        _add(
+            db, s.verdicts, ((face, confidence.get(face), *copies.get(face, (None, None))) for face in faces)
         )
-        if rows := [{"subject_id": id_, "reason": why, "detail": how} for id_, (why, how) in dropped.items()]:
-            db.execute(insert(s.exclusions), rows)
+
+        is_in = (s.face_outcomes.c.subject_id == s.subjects.c.id) & s.face_outcomes.c.reason.is_(None)
+        images = select(func.count()).where(is_in).scalar_subquery().label("images")
+        subjects = db.execute(select(s.subjects, images)).all()
+        dropped = excluded_subjects(subjects, overlap, settings, _without_faces(db, settings))
+        for subject, into in db.execute(select(*s.merges.c["subject_id", "into_id"])).all():
+            if dropped[subject][0] in _BARRED and dropped.get(into, ("",))[0] != Reason.MINOR:
+                dropped[into] = dropped[subject]
+        for subject, into in db.execute(select(*s.merges.c["subject_id", "into_id"])).all():
+            if dropped.get(into, ("",))[0] == Reason.MINOR:  # so that no id of theirs is named
+                dropped[subject] = dropped[into]
+        _add(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))
     return len(subjects)
 
 
 def excluded_subjects(
-    subjects: Sequence[Row[*tuple[Any, ...]]],
-    unseeded: Mapping[int, Outcome],
+    subjects: Sequence[Subject],
+    overlap: Mapping[int, str],
     settings: Settings,
-    benchmarks: list[Benchmark],
+    without_faces: Mapping[int, Outcome] | None = None,
 ) -> dict[int, Outcome]:
     """By id, for rows of the subjects table that also give a number of `images`. The first reason stands."""
     dropped: dict[int, Outcome] = {}
@@ -65,17 +84,57 @@ def excluded_subjects(
             dropped[subject.id] = Reason.MINOR, None
         elif subject.reservation:
             dropped[subject.id] = Reason.OPTED_OUT, subject.reservation
-    for benchmark in benchmarks:
-        matches = nearest_names(
-            [subject.name for subject in subjects], benchmark.names, settings.name_similarity
-        )
-        for at, (match, similarity) in matches.items():
-            detail = f"{match} in {benchmark.title}, name similarity {similarity:.2f}"
-            dropped.setdefault(subjects[at].id, (Reason.OVERLAP, detail))
-    for subject in subjects:
-        if subject.id in unseeded:
-            dropped.setdefault(subject.id, unseeded[subject.id])
+        elif subject.id in overlap:
+            dropped[subject.id] = Reason.OVERLAP, overlap[subject.id]
+        elif without_faces and subject.id in without_faces:
+            dropped[subject.id] = without_faces[subject.id]
         elif subject.images < settings.min_images:
-            detail = f"{subject.images} of the {settings.min_images} images needed"
-            dropped.setdefault(subject.id, (Reason.TOO_FEW, detail))
+            dropped[subject.id] = (
+                Reason.TOO_FEW,
+                f"{subject.images} of the {settings.min_images} images needed",
+            )
     return dropped
+
+
+def _overlap(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device: str) -> dict[int, str]:
+    with workspace.catalog.connect() as db:
+        subjects = db.execute(select(s.subjects)).all()
+        arrays = db.scalar(select(s.calibration.c.cohort))
+        centres = _centres(db)
+
+    def faces_of(benchmark: Benchmark) -> Faces | None:
+        if not (arrays and workspace.settings.does("face-overlap") and benchmark.photos):
+            return None
+        return Faces.of(
+            benchmark, benchmark_faces(workspace, benchmark, pack, device), Cohort.from_arrays(arrays)
+        )
+
+    return overlap_of(subjects, benchmarks, workspace.settings, centres, faces_of)
+
+
+def _centres(db: Connection) -> dict[int, Floats]:
+    """Merged subjects share theirs."""
+    person = func.coalesce(s.merges.c.into_id, s.seeds.c.subject_id)
+    seeds = select(s.seeds.c.subject_id, person, s.seeds.c.wide).where(s.seeds.c.wide.is_not(None))
+    rows = db.execute(seeds.outerjoin(s.merges, s.merges.c.subject_id == s.seeds.c.subject_id)).all()
+    totals = defaultdict(list)
+    for _, leader, wide in rows:
+        totals[leader].append(wide)
+    return {subject: unit(sum(totals[leader][1:], totals[leader][0])) for subject, leader, _ in rows}
+
+
+def _without_faces(db: Connection, settings: Settings) -> dict[int, Outcome]:
+    """The subjects to whom no face could be assigned."""
+    unseeded = select(*s.seeds.c["subject_id", "reason", "detail"]).where(s.seeds.c.reason.is_not(None))
+    found = {} if "labels" in settings.skip else {one: (why, how) for one, why, how in db.execute(unseeded)}
+    merged = select(s.merges, *s.subjects.c["name", "key"]).join(
+        s.subjects, s.subjects.c.id == s.merges.c.into_id
+    )
+    for row in db.execute(merged):
+        found[row.subject_id] = Reason.MERGED, f"into {row.name} ({row.key}), likeness {row.likeness:.2f}"
+    return found
+
+
+def _add(db: Connection, table: Table, rows: Iterable[tuple[object, ...]]) -> None:
+    for batch in batched(rows, 1000):
+        db.execute(insert(table), [dict(zip(table.c.keys(), row, strict=True)) for row in batch])

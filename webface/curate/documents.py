@@ -1,4 +1,4 @@
-"""An export's three documents, as streams of text."""
+"""An export's manifest, its list of dropped subjects and its description, as streams of text."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from webface.db.catalog import count
 from webface.db.staleness import Stage, recorded_inputs
 from webface.reasons import Reason
 from webface.tables import csv_line
-from webface.vision.align import LOOSE_MARGIN, LOOSE_SIZE, loose_transform, move_points
+from webface.vision.align import ARCFACE_SIZE, LOOSE_MARGIN, LOOSE_SIZE, loose_transform, move_points
 from webface.vision.jobs import JPEG_QUALITY
 from webface.vision.pack import Pack
 
@@ -28,18 +28,16 @@ _MANIFEST_COLUMNS = [
     *("file", "id", "name", "image", "x1", "y1", "x2", "y2"),
     *_LANDMARKS,
     *(f"crop_{name}" for name in _LANDMARKS),
-    *("score", "sha256", "license", "author", "page", "taken"),
+    *("score", "sha256", "license", "author", "page", "taken", "confidence"),
 ]
 
 _IS_IN = s.face_outcomes.c.reason.is_(None)
 _IS_MINOR = s.exclusions.c.reason == Reason.MINOR
-# The "+ 0" makes SQLite start from the photo, and not search all the subject's tags for every face.
-_TAGS_THE_SUBJECT = s.tags.c.subject_id + 0 == s.assignments.c.subject_id
 # One photo can be listed in several places. A row cites one that tags its subject, with a licence if any has.
-_CITED_LINK = (
+CITED_LINK = (
     select(s.links.c.id)
     .select_from(s.tagged_links)
-    .where(s.links.c.photo_id == s.faces.c.photo_id, _TAGS_THE_SUBJECT)
+    .where(s.links.c.photo_id == s.faces.c.photo_id, s.tagged_person == s.assignments.c.subject_id)
     .order_by(s.links.c.license.is_(None), s.links.c.image, s.links.c.location)
     .limit(1)
     .correlate(s.faces, s.assignments)
@@ -47,14 +45,19 @@ _CITED_LINK = (
 )
 _cited = s.links.alias("cited")
 EXPORTED_FACES = (
-    select(*s.subjects.c["key", "name"], s.photos.c.sha256, s.assignments.c.score)
+    select(
+        *s.subjects.c["key", "name"],
+        *s.photos.c["sha256", "aligned"],
+        s.assignments.c.score,
+        s.face_outcomes.c.confidence,
+    )
     .add_columns(
         *s.faces.c["x1", "y1", "x2", "y2", "landmarks"],
         *_cited.c["image", "license", "author", "page", "taken"],
     )
     .select_from(s.assignments.join(s.subjects).join(s.faces).join(s.photos))
     .join(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id)
-    .join(_cited, _cited.c.id == _CITED_LINK)
+    .join(_cited, _cited.c.id == CITED_LINK)
     .where(_IS_IN)
     .order_by(s.subjects.c.name, s.subjects.c.key, s.photos.c.sha256)
 )
@@ -64,10 +67,13 @@ def manifest(db: Connection) -> Iterator[str]:
     yield csv_line(_MANIFEST_COLUMNS)
     for face in db.execute(EXPORTED_FACES):
         box, points = np.array([face.x1, face.y1, face.x2, face.y2]), face.landmarks.reshape(5, 2)
-        pixels = np.concatenate([box, points.ravel(), move_points(points, loose_transform(box)).ravel()])
-        who = [face_file(face.key, face.name, face.sha256), face.key, face.name, face.image]
+        in_crop = points if face.aligned else move_points(points, loose_transform(box))
+        pixels = np.concatenate([box, points.ravel(), in_crop.ravel()])
+        who = [face_file(face.key, face.name, face.sha256, face.aligned), face.key, face.name, face.image]
         origin = [face.sha256, face.license, face.author, face.page, face.taken]
-        yield csv_line([*who, *pixels.round(2).tolist(), round(face.score, 4), *origin])
+        yield csv_line(
+            [*who, *pixels.round(2).tolist(), face.score and round(face.score, 4), *origin, face.confidence]
+        )
 
 
 def excluded(db: Connection) -> Iterator[str]:
@@ -91,10 +97,21 @@ def description(db: Connection, pack: Pack) -> Iterator[str]:
         "subjects": db.scalar(select(func.count(s.face_outcomes.c.subject_id.distinct())).where(_IS_IN)),
         "faces": count(db, select(s.face_outcomes).where(_IS_IN)),
         "minors_left_out": count(db, select(s.exclusions).where(_IS_MINOR)),
-        "crop": {"kind": "loose", "size": LOOSE_SIZE, "margin": LOOSE_MARGIN, "jpeg_quality": JPEG_QUALITY},
+        "crop": _crop(db),
         "pack": {"name": pack.name, "sha256": pack.sha256, **networks},
         "settings": dict(sorted(used.items())),
         "thresholds": thresholds and {name: round(value, 4) for name, value in thresholds.items()},
         "benchmarks_cleared": benchmarks,
     }
     yield json.dumps(document, indent=2) + "\n"
+
+
+def _crop(db: Connection) -> dict[str, object]:
+    exported = select(s.photos.c.aligned.is_not(None)).join(s.faces).distinct()
+    kinds = set(
+        db.scalars(exported.join(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id).where(_IS_IN))
+    )
+    if kinds == {True}:
+        return {"kind": "aligned", "size": ARCFACE_SIZE}
+    loose = {"size": LOOSE_SIZE, "margin": LOOSE_MARGIN, "jpeg_quality": JPEG_QUALITY}
+    return {"kind": "mixed" if True in kinds else "loose", **loose}

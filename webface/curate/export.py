@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from webface.batches import batched
 from webface.curate import documents
+from webface.curate.findings import findings
 from webface.curate.naming import FILE, FOLDER, face_file
 from webface.db.catalog import count
 from webface.db.workspace import Workspace
@@ -20,7 +21,7 @@ from webface.vision.pack import Pack
 from webface.vision.pool import pool_size, run_in_pool
 
 _BATCH = 32
-_DOCUMENTS = ("manifest.csv", "excluded.csv", "dataset.json")
+_DOCUMENTS = ("manifest.csv", "excluded.csv", "findings.csv", "dataset.json")
 
 
 def export(workspace: Workspace, pack: Pack, out: Path) -> int:
@@ -76,7 +77,7 @@ def _is_our_description(path: Path) -> bool:
 
 
 def _documents(db: Connection, pack: Pack) -> dict[str, Iterator[str]]:
-    texts = documents.manifest(db), documents.excluded(db), documents.description(db, pack)
+    texts = documents.manifest(db), documents.excluded(db), findings(db), documents.description(db, pack)
     return dict(zip(_DOCUMENTS, texts, strict=True))
 
 
@@ -84,7 +85,8 @@ def _is_up_to_date(db: Connection, pack: Pack, out: Path, crops: set[str]) -> bo
     if not all(_holds(out / name, text) for name, text in _documents(db, pack).items()):
         return False
     return crops == {
-        face_file(face.key, face.name, face.sha256) for face in db.execute(documents.EXPORTED_FACES)
+        face_file(face.key, face.name, face.sha256, face.aligned)
+        for face in db.execute(documents.EXPORTED_FACES)
     }
 
 
@@ -100,8 +102,8 @@ def _write_crops(workspace: Workspace, db: Connection, folder: Path) -> int:
     crops = (
         (
             workspace.store.path(face.sha256),
-            np.array([face.x1, face.y1, face.x2, face.y2]),
-            folder / face_file(face.key, face.name, face.sha256),
+            None if face.aligned else np.array([face.x1, face.y1, face.x2, face.y2]),
+            folder / face_file(face.key, face.name, face.sha256, face.aligned),
         )
         for face in db.execute(documents.EXPORTED_FACES)
     )

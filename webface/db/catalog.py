@@ -8,7 +8,7 @@ from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, fu
 
 from webface.errors import WebfaceError
 
-FORMAT = "2"  # the newest migration
+FORMAT = "3"  # the newest migration
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 

@@ -9,7 +9,7 @@ from datetime import date
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, select, union_all
 
 from webface.ages import age_objection
 from webface.db import schema as s
@@ -37,6 +37,9 @@ def against_photos(db: Connection, licenses: tuple[str, ...]) -> Iterator[Object
 def _objections(db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...]) -> Iterator[Objection]:
     # Whatever any source says of the same address counts, even one whose link was never fetched.
     same = s.links.alias()
+    # And whatever is known of the same person under another id.
+    merged = select(s.merges.c.subject_id).where(s.merges.c.into_id == s.tagged_person).correlate(s.tags)
+    same_person = union_all(select(s.tagged_person).correlate(s.tags), merged)
     facts = (
         select(key.label("id"), *same.c["taken", "license", "reservation", "listed"], s.sources.c.kind)
         .add_columns(*s.subjects.c["born", "died"], s.photos.c.taken.label("by_camera"))
@@ -44,7 +47,7 @@ def _objections(db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...]
         .join(same, same.c.location == s.links.c.location)
         .join(s.sources, s.sources.c.id == same.c.source_id)
         .outerjoin(s.tags, s.tags.c.link_id == same.c.id)
-        .outerjoin(s.subjects, s.subjects.c.id == s.tags.c.subject_id)
+        .outerjoin(s.subjects, s.subjects.c.id.in_(same_person))
     )
     today = date.today()
     for id_, rows in groupby(db.execute(facts.where(wanted).order_by(key)), key=lambda row: row.id):

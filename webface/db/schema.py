@@ -1,5 +1,6 @@
 """The catalog's tables. A change here needs a migration."""
 
+import io
 from enum import StrEnum
 from typing import Any
 
@@ -19,6 +20,8 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     column,
+    func,
+    select,
     table,
 )
 
@@ -44,6 +47,20 @@ class Vector(TypeDecorator[Floats]):
         return None if value is None else np.frombuffer(value, self.dtype).astype(np.float32)
 
 
+class Arrays(TypeDecorator[dict[str, Floats]]):
+    """Named arrays, in NumPy's own format."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: dict[str, Floats] | None, dialect: Dialect) -> bytes:
+        np.savez(file := io.BytesIO(), allow_pickle=False, **value or {})
+        return file.getvalue()
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> dict[str, Floats] | None:
+        return None if value is None else dict(np.load(io.BytesIO(value)))
+
+
 def _id() -> Column[int]:
     return Column("id", Integer, primary_key=True)
 
@@ -64,7 +81,8 @@ class Kind(StrEnum):
     ROSTER = "roster"
     SITE = "site"
     SAVED_PAGES = "saved_pages"
-    LIST = "list"  # or a folder per person
+    LIST = "list"
+    FOLDERS = "folders"  # or a RecordIO file: each image has one label, which somebody meant
 
 
 sources = Table(
@@ -120,6 +138,7 @@ photos = Table(
     Column("width", Integer),
     Column("height", Integer),
     Column("taken", Text),  # by its EXIF
+    Column("aligned", Text),  # its file's suffix, if it is an aligned 112×112 crop already
     *_outcome(),
 )
 
@@ -169,10 +188,15 @@ faces = Table(
     _part_of("photo", nullable=False, index=True),
     *(Column(name, Float, nullable=False) for name in ("x1", "y1", "x2", "y2", "confidence")),
     Column("landmarks", Vector("<f4"), nullable=False),
+    Column("turn", Float),  # of the head; unknown in an aligned crop where the detector found nothing
 )
 
 templates = Table(
-    "templates", metadata, _part_of("face", primary_key=True), Column("vector", Vector("<f2"), nullable=False)
+    "templates",
+    metadata,
+    _part_of("face", primary_key=True),
+    Column("vector", Vector("<f2"), nullable=False),
+    Column("patch", LargeBinary),  # the aligned face, small and grey
 )
 
 calibration = Table(
@@ -182,6 +206,8 @@ calibration = Table(
     Column("faces", Integer, nullable=False),  # in the catalog at the time
     Column("trials", Integer, nullable=False),
     *(Column(name, Float, nullable=False) for name in ("link", "accept", "margin")),
+    Column("kin", Float),
+    Column("cohort", Arrays),
 )
 
 # What a subject's own photos say, before the people tagged beside them are heard.
@@ -197,7 +223,9 @@ seeds = Table(
     "seeds",
     metadata,
     _part_of("subject", primary_key=True),
-    Column("total", Vector("<f4")),  # the sum of its faces' templates
+    Column("total", Vector("<f4")),  # the sum of its faces' templates, for each of its looks
+    Column("looks", Integer),
+    Column("wide", Vector("<f4")),  # the weighted sum of them all, in the cohort's space
     *_outcome(),
 )
 
@@ -206,6 +234,28 @@ seed_faces = Table(
     metadata,
     Column("subject_id", Integer, ForeignKey("seeds.subject_id", ondelete="CASCADE"), primary_key=True),
     _part_of("face", primary_key=True, index=True),
+    Column("look", Integer),  # None for a face that only its folder vouches for
+    Column("weight", Float),
+)
+
+# Subjects who are one person. Their faces are assigned to the one that the others point to.
+merges = Table(
+    "merges",
+    metadata,
+    _part_of("subject", primary_key=True),
+    Column("into_id", Integer, ForeignKey("subjects.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("likeness", Float, nullable=False),
+)
+
+# Subjects who were not merged, though they are closer than strangers.
+lookalikes = Table(
+    "lookalikes",
+    metadata,
+    _part_of("subject", primary_key=True),
+    Column("other_id", Integer, ForeignKey("subjects.id", ondelete="CASCADE"), primary_key=True),
+    Column("likeness", Float, nullable=False),
+    Column("doubtful", Boolean, nullable=False),  # it waits for review
+    Column("detail", Text),
 )
 
 # With a reason, the subject is only the nearest of those tagged, and not the face's label.
@@ -215,6 +265,7 @@ assignments = Table(
     _part_of("face", primary_key=True),
     _part_of("subject", index=True),
     Column("score", Float),
+    Column("chance", Float),  # that a stranger's face would do as well
     Column("reason", Text),
 )
 
@@ -223,8 +274,34 @@ exclusions = Table("exclusions", metadata, _part_of("subject", primary_key=True)
 # Stored photos that stay out of the dataset, whoever is in them.
 holds = Table("holds", metadata, _part_of("photo", primary_key=True), *_outcome())
 
+# What curation made of each labelled face.
+verdicts = Table(
+    "verdicts", metadata, _part_of("face", primary_key=True), Column("confidence", Float), *_outcome()
+)
+
+# The copies found among a set of faces, by a hash of that set, so that none is searched twice.
+comparisons = Table(
+    "comparisons", metadata, Column("digest", Text, primary_key=True), Column("copies", JSON, nullable=False)
+)
+
 # A view: every assigned face, with the reason why it is out, or none if it is in.
-face_outcomes = table("face_outcomes", column("face_id"), column("subject_id"), column("reason"))
+face_outcomes = table(
+    "face_outcomes",
+    column("face_id"),
+    column("subject_id"),
+    column("confidence"),
+    column("reason"),
+    column("detail"),
+)
 
 # The photos in which each subject is tagged.
 tagged_links = tags.join(links)
+
+# Whom a tag stands for, once subjects are merged.
+tagged_person = func.coalesce(
+    select(merges.c.into_id)
+    .where(merges.c.subject_id == tags.c.subject_id)
+    .correlate(tags)
+    .scalar_subquery(),
+    tags.c.subject_id,
+)

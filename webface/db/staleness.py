@@ -44,8 +44,8 @@ _ROWS = {
     Stage.DETECT: [s.faces],
     Stage.EMBED: [s.templates],
     Stage.SEED: [s.calibration, s.drafts, s.seeds],
-    Stage.ASSIGN: [s.assignments],
-    Stage.CURATE: [s.exclusions, s.holds],
+    Stage.ASSIGN: [s.assignments, s.merges, s.lookalikes],
+    Stage.CURATE: [s.exclusions, s.holds, s.verdicts],
 }
 
 

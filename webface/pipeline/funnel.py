@@ -17,6 +17,7 @@ from webface.db.staleness import (
     has_work,
 )
 from webface.reasons import Reason
+from webface.vision.align import PROFILE_TURN
 
 _HELD_BACK = (Reason.AGE_UNSURE, Reason.MINOR, Reason.LICENSE, Reason.OPTED_OUT, Reason.UNLISTED)
 
@@ -37,6 +38,9 @@ class Funnel:
     faces: Step
     subjects: Step
     unknown_age: int  # subjects with no date of birth
+    doubtful_pairs: int  # of subjects, who may be one person
+    poses: dict[str, dict[str, int]]  # by pose: the faces, and those that have a label
+    expected_wrong: float | None  # labels in the dataset; None if that cannot be estimated
     next_stage: str | None  # the first with work left
 
     def as_json(self) -> dict[str, Any]:
@@ -67,6 +71,8 @@ def read_funnel(db: Connection) -> Funnel:
     subjects = _step(db, s.subjects, s.exclusions, None)
     if has_work(db, Stage.CURATE):  # until then, nothing is known to be in
         faces, subjects = (Step(x.total, 0, x.waiting + x.kept, x.dropped) for x in (faces, subjects))
+    doubts = select(func.sum(1 - s.face_outcomes.c.confidence))
+    wrong = db.scalar(doubts.where(s.face_outcomes.c.reason.is_(None)))
     return Funnel(
         dropped_pages=count_dropped(db, s.pages),
         links=_step(db, s.links, s.links, UNCOLLECTED_LINKS),
@@ -74,6 +80,9 @@ def read_funnel(db: Connection) -> Funnel:
         faces=faces,
         subjects=subjects,
         unknown_age=count(db, select(s.subjects.c.id).where(s.subjects.c.born.is_(None))),
+        doubtful_pairs=count(db, select(s.lookalikes).where(s.lookalikes.c.doubtful)),
+        poses=_poses(db),
+        expected_wrong=None if wrong is None else round(wrong, 1),
         next_stage=next_stage,
     )
 
@@ -82,6 +91,13 @@ def _stages_with_work(db: Connection) -> Iterator[str]:
     if db.scalar(select(CRAWLS_UNDER_WAY.exists() | UNCOLLECTED_LINKS.exists())):
         yield "crawl"
     yield from (stage.value for stage in Stage if has_work(db, stage))
+
+
+def _poses(db: Connection) -> dict[str, dict[str, int]]:
+    pose = func.iif(s.faces.c.turn < PROFILE_TURN, "frontal", "profile")
+    counts = select(pose, func.count(), func.count().filter(s.assignments.c.reason.is_(None)))
+    rows = db.execute(counts.join_from(s.faces, s.assignments).group_by(pose).order_by(pose))
+    return {name: {"faces": faces, "labelled": labelled} for name, faces, labelled in rows}
 
 
 def _step(db: Connection, rows: FromClause, outcomes: FromClause, waiting: Select[int] | None) -> Step:

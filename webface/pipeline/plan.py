@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from webface.addresses import host_of, is_loopback, is_url, web_address
+from webface.annotate.assign import assign_inputs
 from webface.annotate.detect import detect_inputs
 from webface.annotate.embed import embed_inputs
 from webface.annotate.seed import seed_inputs
@@ -55,6 +56,8 @@ class Options(TypedDict, total=False):
     exclude: str | Path | Sequence[str | Path]
     name_similarity: float
     min_images: int
+    skip: str | Sequence[str]
+    names: str | Path
     selectors: Mapping[str, Mapping[str, str]]
 
 
@@ -69,6 +72,8 @@ class Plan:
         changes: dict[str, object] = dict(options)
         if "pack" in options:
             changes["pack"] = as_setting(root, options["pack"])
+        if "names" in options:
+            changes["names"] = as_setting(root, options["names"])
         if (exclude := options.get("exclude")) is not None:
             lists = [exclude] if isinstance(exclude, str | Path) else exclude
             changes["exclude"] = [as_setting(root, entry) for entry in lists]
@@ -148,7 +153,7 @@ class Plan:
             case Stage.SEED:
                 return seed_inputs(self.settings)
             case Stage.ASSIGN:
-                return {}
+                return assign_inputs(self.settings)
             case Stage.CURATE:
                 return curate_inputs(self.settings, self.benchmarks)
 

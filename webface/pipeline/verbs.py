@@ -22,6 +22,7 @@ from webface.pipeline.funnel import Funnel, read_funnel
 from webface.pipeline.plan import Options, Plan
 from webface.pipeline.preview import Preview, preview_crawl
 from webface.progress import say
+from webface.vision.runtime import choose_device
 
 DEFAULT_WORKSPACE = "work"
 
@@ -59,7 +60,7 @@ def build(
         work["embed"] = embed_faces(held, plan.pack, device)
         work["seed"] = seed_subjects(held)
         work["assign"] = assign_faces(held)
-        work["curate"] = curate_subjects(held, benchmarks)
+        work["curate"] = curate_subjects(held, benchmarks, plan.pack, device)
         work["export"] = export_folders(held, plan.pack, dataset)
         return Built(dataset, _unless_empty(held), work)
 
@@ -121,7 +122,7 @@ def assign(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
 
 def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
     with _ready_for(Stage.CURATE, workspace) as (plan, held):
-        return curate_subjects(held, plan.benchmarks)
+        return curate_subjects(held, plan.benchmarks, plan.pack, choose_device(plan.settings.device))
 
 
 def export(workspace: str | Path = DEFAULT_WORKSPACE, *, out: str | Path | None = None) -> Built:

@@ -10,6 +10,12 @@ ARCFACE_SIZE = 112
 ARCFACE_LANDMARKS = np.array(
     [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
 )
+ALIGNED = np.array(
+    [18, 4, 94, 112, *ARCFACE_LANDMARKS.ravel(), 0]
+)  # such a face, as a detection with no score
+_ALIGNED_WITHIN = 10  # pixels; two detectors disagree by less, even on a profile
+PATCH_SIZE = 32
+PROFILE_TURN = 0.2
 
 # LFW's framing: the detector's box, enlarged 2.2 times and scaled to 250 px.
 LOOSE_SIZE = 250
@@ -40,6 +46,34 @@ def move_points(points: Floats, transform: Floats) -> Floats:
 
 def arcface_crop(image: Image.Image, landmarks: Floats) -> Image.Image:
     return warp(image, similarity(landmarks, ARCFACE_LANDMARKS), (ARCFACE_SIZE, ARCFACE_SIZE))
+
+
+def face_patch(image: Image.Image, landmarks: Floats) -> bytes:
+    """The aligned face, small and grey. Copies of one shot are known by it."""
+    return (
+        arcface_crop(image, landmarks)
+        .convert("L")
+        .resize((PATCH_SIZE,) * 2, Image.Resampling.LANCZOS)
+        .tobytes()
+    )
+
+
+def is_aligned(landmarks: Floats) -> bool:
+    """Whether aligning a face with these landmarks (5, 2) would leave it about where it is."""
+    moved = move_points(ARCFACE_LANDMARKS, similarity(landmarks, ARCFACE_LANDMARKS))
+    return bool(np.linalg.norm(moved - ARCFACE_LANDMARKS, axis=1).mean() < _ALIGNED_WITHIN)
+
+
+def turn(landmarks: Floats) -> float:
+    """How far the head is turned: the nose's distance from the middle line, in eye-to-mouth lengths."""
+    points = landmarks @ np.array([1, 1j])
+    eyes, mouth = points[:2].mean(), points[3:].mean()
+    return float(abs(((points[2] - eyes) / (mouth - eyes)).imag)) if mouth != eyes else 0.0
+
+
+def is_profile(turned: float | None) -> bool:
+    """A face that the detector missed is taken for one, since it is at least as hard."""
+    return turned is None or turned >= PROFILE_TURN
 
 
 def warp(image: Image.Image, transform: Floats, size: tuple[int, int]) -> Image.Image:

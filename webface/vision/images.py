@@ -65,6 +65,11 @@ def read_header(data: bytes) -> Header:
         return Header(xmp if isinstance(xmp, bytes) else b"", taken)
 
 
+def suffix_of(path: Path) -> str:
+    with _opened(path) as image:
+        return "jpg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
+
+
 @contextmanager
 def _opened(source: Path | bytes) -> Iterator[Image.Image]:
     with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:

@@ -1,5 +1,7 @@
 """What the pool's workers do: batches of photos in, arrays or files out."""
 
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,10 +12,18 @@ from PIL import Image
 from webface.arrays import Floats
 from webface.errors import WebfaceError
 from webface.reasons import Reason
-from webface.vision.align import ARCFACE_LANDMARKS, loose_crop
-from webface.vision.boxes import LANDMARKS
+from webface.vision.align import (
+    ALIGNED,
+    ARCFACE_LANDMARKS,
+    ARCFACE_SIZE,
+    face_patch,
+    is_aligned,
+    loose_crop,
+    turn,
+)
+from webface.vision.boxes import BOX, LANDMARKS, SCORE
 from webface.vision.detector import Detector
-from webface.vision.images import BrokenImageError, decode
+from webface.vision.images import BrokenImageError, decode, suffix_of
 from webface.vision.pack import Pack
 from webface.vision.recogniser import Recogniser
 
@@ -24,11 +34,19 @@ loaded_detector, loaded_recogniser = cache(Detector), cache(Recogniser)
 
 
 @dataclass(frozen=True)
+class Description:
+    vector: Floats  # the template
+    patch: bytes
+
+
+@dataclass(frozen=True)
 class Findings:
     photo_id: int
     size: tuple[int, int] | tuple[None, None] = (None, None)
     detections: Floats = field(default_factory=lambda: np.empty((0, 15)))
-    templates: Floats | None = None
+    turns: Sequence[float | None] = ()
+    aligned: str | None = None  # the suffix of its format, if it is an aligned crop
+    descriptions: Sequence[Description] = ()
     reason: Reason | None = None
     detail: str | None = None
 
@@ -45,34 +63,42 @@ def find_faces(
             results.append(Findings(photo_id, reason=error.reason, detail=str(error)))
             continue
         found = loaded_detector(pack.detector, device).detect(image, min_face)
-        templates = None
-        if embed and len(found):
-            templates = loaded_recogniser(pack.recogniser, device).embed(
-                image, found[:, LANDMARKS].reshape(-1, 5, 2)
-            )
+        turns: list[float | None] = [turn(points) for points in _landmarks(found)]
+        if aligned := _aligned_face(image, found):
+            found, turns = aligned[0], [aligned[1]]
         results.append(
-            Findings(photo_id, image.size, found, templates, None if len(found) else Reason.NO_FACE)
+            Findings(
+                photo_id,
+                image.size,
+                found,
+                turns,
+                suffix_of(path) if aligned else None,
+                _describe(pack, device, image, _landmarks(found)) if embed and len(found) else [],
+                None if len(found) else Reason.NO_FACE,
+            )
         )
     return results
 
 
 def embed_faces(
     pack: Pack, device: str, photos: list[tuple[Path, list[int], Floats]]
-) -> list[tuple[int, Floats]]:
-    """From (file, face ids, landmarks (n, 5, 2)) to (face id, template)."""
-    recogniser = loaded_recogniser(pack.recogniser, device)
+) -> list[tuple[int, Description]]:
+    """From (file, face ids, landmarks (n, 5, 2)) to (face id, description)."""
     return [
         pair
         for path, face_ids, landmarks in photos
-        for pair in zip(face_ids, recogniser.embed(_decode_again(path), landmarks), strict=True)
+        for pair in zip(face_ids, _describe(pack, device, _decode_again(path), landmarks), strict=True)
     ]
 
 
-def write_crops(crops: list[tuple[Path, Floats, Path]]) -> int:
-    """Write the loose crop of each (photo, box, target), and return their number."""
+def write_crops(crops: list[tuple[Path, Floats | None, Path]]) -> int:
+    """Write the loose crop of each (photo, box, target), and return their number. With no box, copy it."""
     for path, box, target in crops:
         target.parent.mkdir(exist_ok=True)
-        loose_crop(_decode_again(path), box).save(target, "JPEG", quality=JPEG_QUALITY)
+        if box is None:
+            shutil.copyfile(path, target)
+        else:
+            loose_crop(_decode_again(path), box).save(target, "JPEG", quality=JPEG_QUALITY)
     return len(crops)
 
 
@@ -92,3 +118,30 @@ def _decode_again(path: Path) -> Image.Image:
         return decode(path)
     except BrokenImageError as error:
         raise WebfaceError(f"The stored photo {path} has been damaged: {error}.") from error
+
+
+def _aligned_face(image: Image.Image, found: Floats) -> tuple[Floats, float | None] | None:
+    """If the image is an aligned crop already: its one face (1, 15), and how far that is turned.
+
+    Detectors miss some faces in so tight a crop, so finding none is no evidence against it.
+    """
+    if image.size != (ARCFACE_SIZE, ARCFACE_SIZE):
+        return None
+    if not len(found):
+        return ALIGNED[None], None
+    for row, points in zip(found, _landmarks(found), strict=True):
+        if is_aligned(points):
+            return np.array([[*row[BOX], *ARCFACE_LANDMARKS.ravel(), row[SCORE]]]), turn(points)
+    return None
+
+
+def _describe(pack: Pack, device: str, image: Image.Image, landmarks: Floats) -> list[Description]:
+    templates = loaded_recogniser(pack.recogniser, device).embed(image, landmarks)
+    return [
+        Description(vector, face_patch(image, points))
+        for vector, points in zip(templates, landmarks, strict=True)
+    ]
+
+
+def _landmarks(found: Floats) -> Floats:
+    return found[:, LANDMARKS].reshape(-1, 5, 2)

@@ -203,7 +203,7 @@ def test_a_dry_run_shows_what_would_happen_and_the_crawl_then_asks_nothing_twice
     assert [" ".join(line.split()) for line in shown.stdout.splitlines()[1:8]] == [
         "Al Test Q11 1970-01-01 3 in",
         "Cy Test Q31 1970-01-01 1 left out, too_few: 1 of the 2 images needed",
-        "Di Test Q41 1970-01-01 1 left out, overlap: Di Test in benchmark.txt, name similarity 1.00",
+        "Di Test Q41 1970-01-01 1 left out, overlap: Di Test in benchmark.txt: the same name",
         "Left out as under 18: 1",
         "",
         "Not resolved",

@@ -15,6 +15,7 @@ from webface.model.evaluation.memo import remembered
 from webface.model.protocols.benchmark import Picture
 from webface.model.runs import Run
 from webface.model.scoring.schemes import Fit
+from webface.vision.align import ALIGNED
 from webface.vision.boxes import SCORE
 from webface.vision.pack import Pack
 from webface.vision.pool import Job, Result, pool_size, run_in_pool
@@ -55,7 +56,7 @@ class Finder:
     def detections(self, pictures: list[Picture], keep_aligned: bool) -> tuple[Floats, int]:
         """One (n, 15) for each picture, and how many of them are only its centre."""
         if keep_aligned and pictures[0].aligned:
-            return np.tile(jobs.ALIGNED, (len(pictures), 1)), 0
+            return np.tile(ALIGNED, (len(pictures), 1)), 0
         work = partial(jobs.locate, self.pack.detector, self.device, self.min_face)
         rows = remembered(
             self.cache,

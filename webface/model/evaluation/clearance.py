@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from webface import lfw
 from webface.model.protocols.benchmark import Benchmark
 from webface.model.runs import DATASET, PEOPLE, Run
-from webface.names import listed_names, names_sha256, nearest_names
+from webface.names import listed_names, names_sha256, near_names
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,7 @@ def clearance(run: Run | None, benchmark: Benchmark) -> Clearance:
     if not benchmark.names:  # one of the export's lists may have named its people
         return Clearance(was_left_out or (None if left_out else False))
     similarity = dataset["settings"]["name_similarity"]
-    shared = len(nearest_names(run.read(PEOPLE), listed_names(benchmark.names), similarity))
+    near = near_names(run.read(PEOPLE), listed_names(benchmark.names), similarity).values()
+    # A near name that came through the export's check belongs to another face.
+    shared = sum(matches[0].is_identical or not was_left_out for matches in near)
     return Clearance(was_left_out and not shared, shared)

@@ -8,15 +8,14 @@ from webface.errors import WebfaceError
 from webface.model.faces.align import align
 from webface.model.faces.frames import Frame
 from webface.model.protocols.benchmark import Picture
-from webface.vision.align import ARCFACE_LANDMARKS, ARCFACE_SIZE, loose_crop, loose_transform, move_points
+from webface.vision.align import ALIGNED, ARCFACE_SIZE, loose_crop, loose_transform, move_points
 from webface.vision.boxes import BOX, LANDMARKS
 from webface.vision.images import BrokenImageError, decode
 from webface.vision.jobs import loaded_detector, loaded_recogniser
 from webface.vision.pack import Network
 
-# Where a face is taken to be if none is found, as a detection with no score: where it is in an aligned
-# picture, or where it is on average in LFW, in shares of the picture's size.
-ALIGNED = np.array([18, 4, 94, 112, *ARCFACE_LANDMARKS.ravel(), 0])
+# Where a face is taken to be if none is found, as a detection with no score: where it is on average in LFW,
+# in shares of the picture's size.
 _CENTRE = np.array([0.31, 0.26, 0.69, 0.76, 0.42, 0.45, 0.58, 0.45, 0.5, 0.55, 0.43, 0.63, 0.57, 0.63, 0])
 
 

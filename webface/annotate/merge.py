@@ -1,0 +1,89 @@
+"""Join the subjects who are one person, before their faces are assigned."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Row, delete, func, insert, select
+
+from webface.annotate.kinship import Kin, Pair, likely_pairs
+from webface.arrays import unit
+from webface.db import schema as s
+from webface.db.staleness import outdate_assignments, photos_of
+from webface.names import are_near, spellings
+from webface.vision.cohort import Cohort
+
+_STRANGER_RATE = 0.001
+
+Subject = Row[*tuple[Any, ...]]
+
+
+def keep_merged(db: Connection, cohort: Cohort, merge: bool) -> None:
+    """Bring the merges and look-alikes up to date, and outdate the faces of those whose merge has changed."""
+    size = select(func.count()).where(s.seed_faces.c.subject_id == s.subjects.c.id).scalar_subquery()
+    seeded = select(s.subjects, s.seeds.c.wide, size.label("size")).join_from(s.subjects, s.seeds)
+    subjects = db.execute(seeded.where(s.seeds.c.wide.is_not(None)).order_by(s.subjects.c.key)).all()
+    groups, lookalikes = {at: [at] for at in range(len(subjects))}, []
+    merges: dict[int, float] = {}
+
+    for pair in _pairs(subjects, cohort):
+        ours, theirs = groups[pair.one], groups[pair.other]
+        if ours is theirs:
+            continue
+        objections = (_two_people(db, subjects[a], subjects[b]) for a, b in product(ours, theirs))
+        objection = next(filter(None, objections), None) if pair.kin > Kin.ALIKE else None
+        if pair.kin == Kin.SAME and merge and not objection:
+            groups |= dict.fromkeys(ours + theirs, ours + theirs)
+            merges = {pair.one: pair.likeness, pair.other: pair.likeness} | merges
+        elif merge or pair.kin < Kin.SAME:
+            # Only the sources' word against plainly matching faces is worth a person's time.
+            doubtful = pair.kin == Kin.SAME or (pair.kin == Kin.DOUBTFUL and not objection)
+            ids = {"subject_id": subjects[pair.one].id, "other_id": subjects[pair.other].id}
+            lookalikes.append(ids | {"likeness": pair.likeness, "doubtful": doubtful, "detail": objection})
+
+    def leader(at: int) -> int:
+        return min(groups[at], key=lambda member: (-subjects[member].size, member))
+
+    wanted = {(subjects[at].id, subjects[leader(at)].id, merges[at]) for at in merges if leader(at) != at}
+    held = {tuple(row) for row in db.execute(select(s.merges))}
+    for subject_id, into_id, _ in wanted ^ held:
+        group = {into_id, *(one for one, into, _ in wanted | held if into == into_id)}
+        outdate_assignments(db, photos_of([subject_id, *group]))
+    for table, rows in (
+        (s.merges, [dict(zip(s.merges.c.keys(), row, strict=True)) for row in wanted]),
+        (s.lookalikes, lookalikes),
+    ):
+        db.execute(delete(table))
+        if rows:
+            db.execute(insert(table), rows)
+
+
+def _pairs(subjects: Sequence[Subject], cohort: Cohort) -> list[Pair]:
+    def same_name(one: int, other: int) -> bool:
+        names = (spellings(subjects[at].name, subjects[at].aliases) for at in (one, other))
+        return any(are_near(a, b) for a, b in product(*names))
+
+    if not subjects:
+        return []
+    centres = unit(np.stack([subject.wide for subject in subjects]))
+    sizes = np.array([subject.size for subject in subjects])
+    # What a stranger's one face reaches, as it would be without that face's noise.
+    floor = cohort.frontal.level(_STRANGER_RATE) / float(cohort.sharpness(np.array(1)))
+    return likely_pairs(centres, cohort.sharpness(sizes), floor, same_name)
+
+
+def _two_people(db: Connection, one: Subject, other: Subject) -> str | None:
+    """Why they cannot be one person, however alike. Twins are the usual case."""
+    if one.born and other.born and one.born[:4] != other.born[:4]:
+        return f"born {one.born} and {other.born}"
+    if all(re.fullmatch(r"Q\d+", subject.key) for subject in (one, other)):
+        return "two people on Wikidata"
+    members = select(s.faces.c.photo_id, s.faces.c.id).join_from(s.seed_faces, s.faces)
+    ours, theirs = (
+        dict(db.execute(members.where(s.seed_faces.c.subject_id == x.id)).all()) for x in (one, other)
+    )
+    side_by_side = Counter(ours[photo] != theirs[photo] for photo in ours.keys() & theirs.keys())
+    return "they are side by side in a photo" if side_by_side[True] > side_by_side[False] else None

@@ -1,0 +1,71 @@
+"""`findings.csv`: each tag or label of the sources that did not make it into the dataset, and why."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, select
+
+from webface.curate.documents import CITED_LINK
+from webface.db import schema as s
+from webface.reasons import Reason
+from webface.tables import csv_line
+
+_link, _tag, _cited = s.links.alias("link"), s.tags.alias("tag"), s.links.alias("cited")
+_person = func.coalesce(s.merges.c.into_id, _tag.c.subject_id)
+# The face that has the tag's name or, failing that, came nearest to it.
+_other_faces, _others = s.faces.alias(), s.assignments.alias()
+_FACE = (
+    select(_other_faces.c.id)
+    .join_from(_other_faces, _others)
+    .where(_other_faces.c.photo_id == _link.c.photo_id, _others.c.subject_id + 0 == _person)
+    .order_by(_others.c.reason.is_not(None), _others.c.score.desc())
+    .limit(1)
+    .correlate(_link, _tag, s.merges)
+    .scalar_subquery()
+)
+_QUERY = (
+    select(*_link.c["image", "location"], *s.subjects.c["key", "name"])
+    .add_columns(
+        *s.face_outcomes.c["face_id", "reason", "detail"], s.exclusions.c.reason.label("subject_reason")
+    )
+    .add_columns(_cited.c.location.label("cited"), _cited.c.image.label("cited_image"))
+    .add_columns(
+        *(
+            table.c[column].label(f"{name}_{column}")
+            for name, table in (("link", _link), ("photo", s.photos), ("seed", s.seeds))
+            for column in ("reason", "detail")
+        )
+    )
+    .select_from(_tag.join(_link).join(s.subjects, s.subjects.c.id == _tag.c.subject_id))
+    .outerjoin(s.photos, s.photos.c.id == _link.c.photo_id)
+    .outerjoin(s.seeds, s.seeds.c.subject_id == s.subjects.c.id)
+    .outerjoin(s.exclusions, s.exclusions.c.subject_id == s.subjects.c.id)
+    .outerjoin(s.merges, s.merges.c.subject_id == s.subjects.c.id)
+    .outerjoin(s.faces, s.faces.c.id == _FACE)
+    .outerjoin(s.assignments, s.assignments.c.face_id == s.faces.c.id)
+    .outerjoin(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id)
+    .outerjoin(_cited, _cited.c.id == CITED_LINK)
+    .order_by(_link.c.image, s.subjects.c.key, _link.c.location)
+)
+
+
+def findings(db: Connection) -> Iterator[str]:
+    yield csv_line(["image", "id", "name", "reason", "detail"])
+    for row in db.execute(_QUERY):
+        reason, detail = _outcome(row)
+        if reason and Reason.MINOR not in (reason, row.subject_reason):  # minors are counted, and never named
+            yield csv_line([row.image, row.key, row.name, reason, detail])
+
+
+def _outcome(row: Row[*tuple[Any, ...]]) -> tuple[str | None, str | None]:
+    if row.link_reason or row.photo_reason:
+        return row.link_reason or row.photo_reason, row.link_detail or row.photo_detail
+    if row.face_id is None:  # every face in it went to, or came nearest to, somebody else
+        return row.seed_reason or Reason.NO_MATCH, row.seed_detail
+    if row.reason:
+        return row.reason, row.detail
+    return (
+        (None, None)
+        if row.cited == row.location
+        else (Reason.DUPLICATE, f"the same file as {row.cited_image}")
+    )
