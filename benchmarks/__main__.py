@@ -7,11 +7,11 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import gallery, networks
+from benchmarks import cleaning, gallery, networks
 from benchmarks.figures import Figure
 from webface.demo.pack import build_sample_pack
 
-MEASURES = ("labels", "crawl", "speed", "wider", "cfp", "templates")
+MEASURES = ("labels", "crawl", "speed", "wider", "cfp", "templates", "cleaning", "audit", "overlap")
 
 
 def main() -> None:
@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument(
         "--gallery-tool", type=Path, help="default: tools/gallery.py beside the data's folder"
     )
+    parser.add_argument("--lfw", type=Path, help="all of LFW, without which overlap is not measured")
     parser.add_argument("--seed", type=int, default=1, help="the gallery's seed")
     parser.add_argument("--only", choices=MEASURES, nargs="+", default=MEASURES)
     args = parser.parse_args()
@@ -36,8 +37,17 @@ def main() -> None:
 
         def unzipped(name: str) -> Path:
             with zipfile.ZipFile(args.data / f"{name}.zip") as archive:
-                archive.extractall(scratch / name)
-            return scratch / name
+                archive.extractall(folder := tempfile.mkdtemp(dir=scratch))
+            return Path(folder)
+
+        def noisy() -> gallery.Gallery:
+            return gallery.Gallery.make(tool, args.data / "lfw-subset.zip", args.seed, scratch / "noisy", 3)
+
+        def overlap() -> Iterator[Figure]:
+            if not args.lfw:
+                return iter([Figure("Overlap with LFW", "not measured: give --lfw")])
+            shared = args.data / "names" / "cfp-lfw.csv"
+            return cleaning.overlap(unzipped("cfp"), args.lfw.resolve(), shared, pack, scratch / "overlap")
 
         measures: dict[str, Callable[[], Iterator[Figure]]] = {
             "labels": lambda: gallery.labels(made, pack, scratch / "crawled"),
@@ -45,6 +55,9 @@ def main() -> None:
             "speed": lambda: gallery.speed(made, pack, scratch / "listed"),
             "wider": lambda: networks.wider(unzipped("wider"), pack),
             "cfp": lambda: networks.cfp(unzipped("cfp"), pack, scratch / "cfp-work"),
+            "cleaning": lambda: cleaning.galleries(made, noisy(), pack, scratch),
+            "audit": lambda: cleaning.audit(unzipped("cfp"), pack, scratch / "audit", args.seed),
+            "overlap": overlap,
             "templates": lambda: networks.templates(made.photos[:300], pack),
         }
         print(f"Pack: {pack.name}. Gallery: seed {args.seed}, {len(made.photos):,} photos.\n")

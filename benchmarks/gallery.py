@@ -21,19 +21,22 @@ class Gallery:
     folder: Path
 
     @classmethod
-    def make(cls, tool: Path, faces: Path, seed: int, folder: Path) -> "Gallery":
+    def make(cls, tool: Path, faces: Path, seed: int, folder: Path, noise: int = 1) -> "Gallery":
         command = [sys.executable, tool, "make", folder, "--faces", faces, "--seed", str(seed)]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*command, "--noise", str(noise)], check=True, stdout=subprocess.DEVNULL)
         return cls(tool, folder)
 
     @property
     def photos(self) -> list[Path]:
         return sorted((self.folder / "photos").iterdir())
 
-    def score(self, workspace: Path) -> tuple[float, float]:
+    def grades(self, workspace: Path) -> dict[str, float]:
         command = [sys.executable, self.tool, "score", self.folder, workspace / "dataset" / "manifest.csv"]
-        score = json.loads(subprocess.check_output(command))
-        return score["precision"], score["recall"]
+        return json.loads(subprocess.check_output(command))
+
+    def score(self, workspace: Path) -> tuple[float, float]:
+        grades = self.grades(workspace)
+        return grades["precision"], grades["recall"]
 
 
 def labels(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:

@@ -117,6 +117,10 @@ class Settings(BaseModel):
         le=1,
         description="A name this close to an excluded one is near it. 0.8 allows two edits in ten letters.",
     )
+    namesakes: _OneOrMore = Field(
+        default=(),
+        description="Ids of subjects whom you know not to be the excluded people of their name. Faces still count.",
+    )
     min_images: int = Field(default=15, ge=1, description="Subjects with fewer images are dropped.")
     skip: Annotated[tuple[Step, ...], BeforeValidator(_steps)] = Field(
         default=(),

@@ -1,5 +1,7 @@
 """Seeding and calibration, on templates drawn to be spread like ArcFace's or crowded like dlib's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -72,6 +74,22 @@ def test_a_partner_who_is_known_from_their_own_photos_is_no_rival(world):
         partner = Neighbour(unit(theirs.templates.sum(axis=0)), claim, np.ones(len(gallery.photo), bool))
         taken = taken_by([partner], gallery, world.thresholds)
         assert who(photos, consensus_seed(gallery, world.thresholds, taken)) == expected
+
+
+def test_another_look_joins_the_seed_but_not_if_it_ever_stands_beside_it(world):
+    usual = world.people.setdefault("A", world.direction())
+    world.people["Y"] = unit(0.5 * usual + 0.866 * unit(world.direction()))  # A, when young
+    inside = world.gallery(["A"] * 20).templates
+    within = float(np.quantile(inside @ inside.T, 0.01))  # so that no single face bridges the two
+    thresholds = replace(world.thresholds, link=within, accept=within)
+    for photos, looks in [
+        (["A"] * 8 + ["Y"] * 7, 1),
+        (["A"] * 12 + ["AY"] + ["Y"] * 4, 0),
+        (["A"] * 12 + ["B"] * 5, 0),
+    ]:
+        seed = consensus_seed(world.gallery(photos), thresholds)
+        assert len(seed.other_looks) == looks
+    assert consensus_seed(world.gallery(["A"] * 8 + ["Y"] * 7), replace(thresholds, kin=2)).reason == "unsure"
 
 
 def test_the_paper_trusts_the_main_photo_and_every_one_face_photo(world):

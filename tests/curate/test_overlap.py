@@ -26,6 +26,11 @@ def is_removed(name, listed):
         ("Zeta-Jones, Catherine", "Catherine Zeta Jones"),
         ("Ryu Hyunjin", "Hyun-jin Ryu"),
         ("Gerhard Schröder", "Gerhard Schroeder"),
+        ("William H. Macy", "William Macy"),
+        ("Laura Harring", "Laura Elena Harring"),
+        ("J. Lopez", "Jennifer Lopez"),
+        ("Rob Downey", "Robert Downey Jr"),
+        ("Beyonce", "Beyonce Knowles"),
         ("Katherine Deneuve", "Catherine Deneuve"),
     ],
 )
@@ -34,7 +39,14 @@ def test_another_spelling_of_a_listed_name_is_removed(name, listed):
 
 
 @pytest.mark.parametrize(
-    ("name", "listed"), [("Tom Hardy", "Tom Hanks"), ("Participant 107", "Participant 108"), ("...", "?")]
+    ("name", "listed"),
+    [
+        ("Tom Hardy", "Tom Hanks"),
+        ("Participant 107", "Participant 108"),
+        ("...", "?"),
+        ("0000045", "0000045"),
+        ("Serena Williams", "Venus Williams"),
+    ],
 )
 def test_another_name_stays(name, listed):
     assert not is_removed(name, listed)
@@ -73,6 +85,11 @@ def test_a_name_keeps_its_comma_and_its_number(tmp_path):
 def test_a_name_is_found_among_other_columns(tmp_path):
     (tmp_path / "names.csv").write_text("id,person,job\np1,Al Test,actor\n")
     assert "Al Test" in read_benchmark(tmp_path / "names.csv").names
+
+
+def test_a_name_of_one_word_is_found_beside_other_text(tmp_path):
+    (tmp_path / "names.txt").write_text("Madonna,singer\nSting\t1\tAl_Test\t2\n")
+    assert {"Madonna", "Sting"} <= set(read_benchmark(tmp_path / "names.txt").names)
 
 
 def test_a_list_of_nobody_is_refused(tmp_path):

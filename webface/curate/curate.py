@@ -30,7 +30,9 @@ _BARRED = (Reason.MINOR, Reason.OPTED_OUT, Reason.OVERLAP)  # these hold for a p
 
 def curate_inputs(settings: Settings, benchmarks: list[Benchmark]) -> Inputs:
     cleared = [benchmark.summary(settings.does("face-overlap")) for benchmark in benchmarks]
-    used = settings.model_dump(mode="json", include={"min_images", "name_similarity", "licenses"})
+    used = settings.model_dump(
+        mode="json", include={"min_images", "name_similarity", "namesakes", "licenses"}
+    )
     return used | {"duplicates": settings.does("duplicates"), "benchmarks": cleared}
 
 
@@ -131,7 +133,10 @@ def _without_faces(db: Connection, settings: Settings) -> dict[int, Outcome]:
         s.subjects, s.subjects.c.id == s.merges.c.into_id
     )
     for row in db.execute(merged):
-        found[row.subject_id] = Reason.MERGED, f"into {row.name} ({row.key}), likeness {row.likeness:.2f}"
+        found[row.subject_id] = (
+            Reason.MERGED,
+            f"into {row.name} ({row.key}), likeness {min(row.likeness, 1):.2f}",
+        )
     return found
 
 

@@ -56,12 +56,13 @@ def overlap_of(
 ) -> dict[int, str]:
     """The match and its evidence, by subject. `centres` has those of the subjects with a seed."""
     found: dict[int, str] = {}
+    vouched_for = {subject.id for subject in subjects if subject.key in settings.namesakes}
     for benchmark in benchmarks:
         faces = faces_of(benchmark)
         evidence = _by_face(centres or {}, faces) if faces else {}
         evidence |= _by_surname(subjects, centres or {}, faces) if faces else {}
         for subject, matches in _name_matches(subjects, benchmark, settings.name_similarity).items():
-            if by_name := _by_name(matches, (centres or {}).get(subject), faces):
+            if by_name := _by_name(matches, (centres or {}).get(subject), faces, subject in vouched_for):
                 evidence[subject] = by_name
         found = {
             subject: f"{name} in {benchmark.title}: {why}" for subject, (name, why) in evidence.items()
@@ -79,16 +80,23 @@ def _name_matches(
     return {subject: sorted(near, key=closest_first) for subject, near in matches.items()}
 
 
-def _by_name(matches: list[NameMatch], centre: Floats | None, faces: Faces | None) -> tuple[str, str] | None:
+def _by_name(
+    matches: list[NameMatch], centre: Floats | None, faces: Faces | None, is_namesake: bool
+) -> tuple[str, str] | None:
     chances = [(faces.chance(centre, match.theirs) if faces else None, match.theirs) for match in matches]
-    if matches[0].is_identical:
+    if matches[0].is_identical and not is_namesake:
         chance, name = chances[0]
         return name, "the same name" + ("" if chance is None else f", and {_odds(chance)}")
     compared = sorted((chance, name) for chance, name in chances if chance is not None)
     if compared and compared[0][0] <= _NEAR_NAME_RATE:
         return compared[0][1], f"a near name, and {_odds(compared[0][0])}"
-    return next(
-        ((name, "a near name, and no face to compare") for chance, name in chances if chance is None), None
+    return (
+        None
+        if is_namesake
+        else next(
+            ((name, "a near name, and no face to compare") for chance, name in chances if chance is None),
+            None,
+        )
     )
 
 

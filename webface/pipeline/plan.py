@@ -55,6 +55,7 @@ class Options(TypedDict, total=False):
     false_match_rate: float
     exclude: str | Path | Sequence[str | Path]
     name_similarity: float
+    namesakes: str | Sequence[str]
     min_images: int
     skip: str | Sequence[str]
     names: str | Path

@@ -39,7 +39,7 @@ def upgrade() -> None:
     for table, columns in _NEW_COLUMNS.items():
         for name, kind in columns.items():
             op.add_column(table, sa.Column(name, kind()))
-    create_tables()
+    _create_tables()
     for source_id, location in (
         op.get_bind().exec_driver_sql("SELECT id, location FROM sources WHERE kind = 'list'").all()
     ):
@@ -49,7 +49,7 @@ def upgrade() -> None:
     op.execute("DELETE FROM stages")
 
 
-def create_tables() -> None:
+def _create_tables() -> None:
     op.create_table(
         "merges",
         _refers("subject_id", "subjects", primary_key=True),
