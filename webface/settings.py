@@ -119,7 +119,7 @@ class Settings(BaseModel):
     )
     namesakes: _OneOrMore = Field(
         default=(),
-        description="Ids of subjects whom you know not to be the excluded people of their name. Faces still count.",
+        description="Ids of subjects who only share an excluded name. A matching face still removes them.",
     )
     min_images: int = Field(default=15, ge=1, description="Subjects with fewer images are dropped.")
     skip: Annotated[tuple[Step, ...], BeforeValidator(_steps)] = Field(

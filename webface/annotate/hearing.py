@@ -7,7 +7,7 @@ from webface.arrays import Bools, Floats, Ints, unit
 from webface.vision.cohort import Cohort
 
 # Multiples of the false match rate. A profile scores low even with its own seed, so a low score says less.
-_FRONTAL, _PROFILE, _JOINING, _RIVAL = 10, 50, 10, 0.1
+_FRONTAL, _PROFILE, _JOINING, _RIVAL = 10, 45, 10, 0.3
 _PROFILE_WEIGHT = 2.0  # a seed has few profiles, and they are what tells its other profiles
 
 
