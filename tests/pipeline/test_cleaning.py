@@ -242,7 +242,9 @@ def test_numbered_folders_take_names_and_can_be_exported_without_any_cleaning(cr
     with pytest.raises(pipeline.WebfaceError, match="seems to number people in another way"):
         pipeline.build(tmp_path / "set", work, names=names, **options)
 
-    names.write_text("id,name\r\n" + "".join(f"{number + 45},Person_{number}\r\n" for number in range(12)))
+    names.write_text(
+        "Name,ID,note\r\n" + "".join(f"Person_{number},{number + 45},x\r\n" for number in range(12))
+    )
     clean = read_csv(pipeline.build(tmp_path / "set", work).dataset / "manifest.csv")
     assert (clean[0]["id"], clean[0]["name"]) == ("0000045", "Person 0")
     shown = webface("status", "-w", work).stdout

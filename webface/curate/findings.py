@@ -61,7 +61,9 @@ def _outcome(row: Row[*tuple[Any, ...]]) -> tuple[str | None, str | None]:
     if row.link_reason or row.photo_reason:
         return row.link_reason or row.photo_reason, row.link_detail or row.photo_detail
     if row.face_id is None:  # every face in it went to, or came nearest to, somebody else
-        return row.seed_reason or Reason.NO_MATCH, row.seed_detail
+        if row.seed_reason:
+            return row.seed_reason, row.seed_detail
+        return Reason.NO_MATCH, "its faces are nearer to others under whom the same file is listed"
     if row.reason:
         return row.reason, row.detail
     return (

@@ -9,9 +9,10 @@ from webface.crawler.entries import Entry
 from webface.errors import WebfaceError
 from webface.files import read_lines
 from webface.progress import say
+from webface.tables import MissingColumnError, read_table
 from webface.text import tidy_name
 
-_LINE = re.compile(r'"?(?:nm)?(\d{1,12})"?[\s,;|]+"?([^\t;|"]*[^\W\d][^\t;|"]*)')
+_LINE = re.compile(r'"?(?:nm)?(\d{1,12})(?:\.0)?"?[\s,;|]+"?([^\t;|"]*[^\W\d][^\t;|"]*)')
 _LEAST_NAMED = 0.9
 
 
@@ -37,11 +38,20 @@ def with_names(entries: Iterable[Entry], path: Path) -> Iterator[Entry]:
 
 def _read_names(path: Path) -> dict[int, str]:
     names: dict[int, str] = {}
-    for number, line in enumerate(read_lines(path), 1):
-        if found := _LINE.match(line.strip()[:500]):
+    for line, text in _lines(path):
+        if found := _LINE.match(text.strip()[:500]):
             name = tidy_name(found[2].replace("_", " ")).strip(", ")
             if names.setdefault(int(found[1]), name) != name:
-                raise WebfaceError(f"{path}, line {number}: {found[1]} has two names.")
+                raise WebfaceError(f"{path}, line {line}: {found[1]} has two names.")
     if not names:
         raise WebfaceError(f"{path} has no line with a number and then a name, such as '0000045 Bruce_Lee'.")
     return names
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A table may have its columns in any order, and others beside them."""
+    try:
+        rows = read_table(path, required=("id", "name"))
+    except MissingColumnError:
+        return enumerate(read_lines(path), 1)
+    return ((row.line, f"{row.cells.get('id', '')} {row.cells.get('name', '')}") for row in rows)
