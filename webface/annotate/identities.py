@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, select
 from webface.annotate.gallery import seed_scores
 from webface.arrays import Floats
 from webface.db import schema as s
+from webface.db.catalog import merged_into
 
 Face = Row[*tuple[Any, ...]]
 
@@ -40,7 +41,7 @@ class Identity:
 
 def load_identities(db: Connection, subject_ids: set[int], photo_ids: list[int]) -> dict[int, Identity]:
     """By the id of each of these subjects. Of their seeds' faces, only those in the photos are noted."""
-    into = dict(db.execute(select(s.merges.c.subject_id, s.merges.c.into_id)).all())
+    into = merged_into(db)
     people = {into.get(subject, subject): Identity(into.get(subject, subject)) for subject in subject_ids}
     members = {*people, *(subject for subject, leader in into.items() if leader in people)}
 

@@ -37,7 +37,8 @@ def keep_merged(db: Connection, cohort: Cohort, merge: bool) -> None:
         objection = next(filter(None, objections), None) if pair.kin > Kin.ALIKE else None
         if pair.kin == Kin.SAME and merge and not objection:
             groups |= dict.fromkeys(ours + theirs, ours + theirs)
-            merges = {pair.one: pair.likeness, pair.other: pair.likeness} | merges
+            for at in (pair.one, pair.other):
+                merges.setdefault(at, pair.likeness)
         elif merge or pair.kin < Kin.SAME:
             # Only the sources' word against plainly matching faces is worth a person's time.
             doubtful = pair.kin == Kin.SAME or (pair.kin == Kin.DOUBTFUL and not objection)

@@ -15,6 +15,7 @@ from webface.curate.confidence import confidences
 from webface.curate.duplicates import compare_faces, surplus_copies
 from webface.curate.overlap import Faces, Subject, overlap_of
 from webface.db import schema as s
+from webface.db.catalog import merged_into
 from webface.db.objections import against_photos
 from webface.db.staleness import Inputs, Stage, begin_stage, recorded_inputs
 from webface.db.workspace import Workspace
@@ -63,10 +64,11 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
         images = select(func.count()).where(is_in).scalar_subquery().label("images")
         subjects = db.execute(select(s.subjects, images)).all()
         dropped = excluded_subjects(subjects, overlap, settings, _without_faces(db, settings))
-        for subject, into in db.execute(select(*s.merges.c["subject_id", "into_id"])).all():
+        merges = merged_into(db).items()
+        for subject, into in merges:
             if dropped[subject][0] in _BARRED and dropped.get(into, ("",))[0] != Reason.MINOR:
                 dropped[into] = dropped[subject]
-        for subject, into in db.execute(select(*s.merges.c["subject_id", "into_id"])).all():
+        for subject, into in merges:
             if dropped.get(into, ("",))[0] == Reason.MINOR:  # so that no id of theirs is named
                 dropped[subject] = dropped[into]
         _add(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, delete, insert, select
 from webface.batches import batched
 from webface.curate.copies import find_copies
 from webface.db import schema as s
+from webface.db.catalog import merged_into
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.reasons import Reason
@@ -106,7 +107,7 @@ def _settle(
 def _sets(db: Connection) -> list[tuple[int, ...]]:
     """Each subject alone, and each with a look-alike: only those can both match one face."""
     alone = db.scalars(select(s.assignments.c.subject_id).where(s.assignments.c.reason.is_(None)).distinct())
-    into: dict[int, int] = dict(db.execute(select(*s.merges.c["subject_id", "into_id"])).all())
+    into = merged_into(db)
     pairs = db.execute(select(*s.lookalikes.c["subject_id", "other_id"])).all()
     return [
         *((subject,) for subject in alone),

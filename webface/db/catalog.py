@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, func, inspect, select
 
+from webface.db import schema as s
 from webface.errors import WebfaceError
 
 FORMAT = "3"  # the newest migration
@@ -25,6 +26,11 @@ def open_catalog(path: Path) -> Engine:
 
 def count(db: Connection, query: Select[*tuple[Any, ...]]) -> int:
     return db.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+
+
+def merged_into(db: Connection) -> dict[int, int]:
+    """By the id of each merged subject, that of the one who has their faces."""
+    return dict(db.execute(select(s.merges.c.subject_id, s.merges.c.into_id)).all())
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
