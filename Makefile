@@ -11,7 +11,7 @@ GPU ?= $(shell cat .venv/gpu 2>/dev/null)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet
 READY := .venv/ready
-COMMANDS := demo init detect embed seed assign curate export status
+COMMANDS := demo init detect embed seed assign curate export status review report
 
 # Paths reach the shell as variables, so that spaces and quotes in them stay text.
 export WORKSPACE SOURCE EXPORT RUN DATA PACK
@@ -24,7 +24,7 @@ WANTED := $(EXTRAS)
 BUILDS := onnxruntime faiss-cpu
 endif
 
-.PHONY: $(COMMANDS) build crawl import train evaluate install test lint bench bench-train bench-lfw
+.PHONY: $(COMMANDS) build crawl import train evaluate install browser test lint bench bench-train bench-lfw
 .DEFAULT_GOAL := $(READY)
 
 # The rival builds of one library share their files, so all go before the wanted one is put back.
@@ -54,6 +54,12 @@ train: $(READY)
 evaluate: $(READY)
 	@newest=$$(ls -dt -- "$$WORKSPACE"/runs/*/ 2>/dev/null | head -n 1); RUN=$${RUN:-$$newest}; \
 	$(BIN)/webface $@ "$${RUN:?there is no run yet: make train, or give RUN=folder}" -w "$$WORKSPACE" $(ARGS)
+
+# For the review page's tests: Debian's Chromium if we may install it, and otherwise Playwright's own.
+browser: $(READY)
+	command -v chromium \
+	|| { test "$$(id -u)" = 0 && apt-get -qq update && apt-get -qq install -y --no-install-recommends chromium; } \
+	|| $(BIN)/playwright install --with-deps chromium
 
 # More workers than a small machine has cores, since the crawler's tests mostly wait.
 test: $(READY)

@@ -7,11 +7,12 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import cleaning, gallery, networks
+from benchmarks import cleaning, gallery, large_catalog, networks, reviewing
 from benchmarks.figures import Figure
 from webface.demo.pack import build_sample_pack
 
 MEASURES = ("labels", "crawl", "speed", "wider", "cfp", "templates", "cleaning", "audit", "overlap")
+REVIEW = ("queue", "review-speed")  # only on request: the first builds some thirty galleries
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
     )
     parser.add_argument("--lfw", type=Path, help="all of LFW, without which overlap is not measured")
     parser.add_argument("--seed", type=int, default=1, help="the gallery's seed")
-    parser.add_argument("--only", choices=MEASURES, nargs="+", default=MEASURES)
+    parser.add_argument("--only", choices=MEASURES + REVIEW, nargs="+", default=MEASURES)
     args = parser.parse_args()
     tool = args.gallery_tool or args.data.resolve().parent / "tools" / "gallery.py"
     for needed in (tool, *(args.data / f"{name}.zip" for name in ("lfw-subset", "cfp", "wider"))):
@@ -58,6 +59,10 @@ def main() -> None:
             "cleaning": lambda: cleaning.galleries(made, noisy(), pack, scratch),
             "audit": lambda: cleaning.audit(unzipped("cfp"), pack, scratch / "audit", args.seed),
             "overlap": overlap,
+            "queue": lambda: reviewing.queue(
+                tool, args.data / "lfw-subset.zip", pack, args.seed, scratch / "queue"
+            ),
+            "review-speed": lambda: large_catalog.speed(scratch / "large"),
             "templates": lambda: networks.templates(made.photos[:300], pack),
         }
         print(f"Pack: {pack.name}. Gallery: seed {args.seed}, {len(made.photos):,} photos.\n")

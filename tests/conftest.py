@@ -2,13 +2,16 @@ import os
 import shutil
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from PIL import ImageOps
 
 from tests.helpers import Server, list_rows, write_list
 from webface import pipeline
 from webface.demo.album import Album
+from webface.demo.orl import load_portraits
 from webface.demo.pack import build_sample_pack
 from webface.demo.site import write_site
 
@@ -19,8 +22,13 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session")
+def real_home():
+    return str(Path.home())
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _nothing_leaves_this_machine(tmp_path_factory):
+def _nothing_leaves_this_machine(tmp_path_factory, real_home):
     """Send whatever is not for loopback to a closed port there, and keep out of the user's caches."""
     with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
         closed.bind(("127.0.0.1", 0))
@@ -43,6 +51,15 @@ def pack(tmp_path_factory):
 @pytest.fixture(scope="session")
 def album():
     return Album(subjects=12)
+
+
+@pytest.fixture(scope="session")
+def shots():
+    """Ten portraits of each person. Those from 13 to 32 are not in the album."""
+    return {
+        who: [ImageOps.expand(one, 30, "grey").resize((304, 344)) for one in portraits]
+        for who, portraits in load_portraits().items()
+    }
 
 
 @pytest.fixture(scope="session")

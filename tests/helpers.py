@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from webface import pipeline
 from webface.demo.album import subject_name
 
 WEBFACE = [sys.executable, "-m", "webface"]
@@ -90,6 +91,38 @@ def saved(image, kind="JPEG", **options):
 
 def plain_jpeg(shade, **options):
     return saved(Image.new("L", (60, 60), shade), **options)
+
+
+def add(workspace, folder, photos, header=("image", "name", "born"), **options):
+    """Build with more photos: {file's name: (image, *the other cells of its row)}."""
+    for name, (image, *_) in photos.items():
+        image.save(folder / name, quality=60 if "copy" in name else 92)
+    rows = [[name, *cells] for name, (_, *cells) in photos.items()]
+    built = pipeline.build(write_list(folder / "more.csv", rows, header), workspace, **options)
+    return {
+        row["image"]: row["name"]
+        for row in read_csv(built.dataset / "manifest.csv")
+        if row["image"] in photos
+    }
+
+
+def excluded(workspace):
+    return {
+        row["name"]: (row["reason"], row["detail"]) for row in read_csv(workspace / "dataset/excluded.csv")
+    }
+
+
+def findings(workspace):
+    return {
+        row["image"]: (row["reason"], row["detail"]) for row in read_csv(workspace / "dataset/findings.csv")
+    }
+
+
+def side_by_side(*images):
+    photo = Image.new("RGB", (304 * len(images), 344))
+    for at, image in enumerate(images):
+        photo.paste(image, (304 * at, 0))
+    return photo
 
 
 class Server(ThreadingHTTPServer):

@@ -15,7 +15,13 @@ from webface.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 COMMANDS = get_command(app).commands
-LAYERS = [{"cli"}, {"demo"}, {"pipeline"}, {"crawler", "annotate", "curate", "model"}, {"db", "vision"}]
+LAYERS = [
+    {"cli"},
+    {"demo", "review"},
+    {"pipeline"},
+    {"crawler", "annotate", "curate", "model"},
+    {"db", "vision"},
+]
 
 
 def page(name):

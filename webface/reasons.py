@@ -31,7 +31,7 @@ class Reason(StrEnum):
     WRONG_CHECKSUM = "wrong_checksum", "not the file that the list's checksum describes"
     LICENSE = "license", "its licence is unknown, or not among those allowed"
     UNLISTED = "unlisted", "its person has left the roster, or it has left Commons"
-    MINOR = "minor", "dates show somebody under 18"
+    MINOR = "minor", "dates, or a reviewer, show somebody under 18"
     # Photos
     BROKEN_IMAGE = "broken_image", "not an image, or a damaged one"
     NO_FACE = "no_face", "no face of the minimum size"
@@ -45,6 +45,7 @@ class Reason(StrEnum):
     CONFLICT = "conflict", "the same shot is also under another subject"
     OUTMATCHED = "outmatched", "another face in its photo fits the name better"
     # Subjects, and through them their faces
+    REJECTED = "rejected", "a reviewer has ruled it out"
     UNSURE = "unsure", "two rivals have an equal claim"
     NO_SEED = "no_seed", "the photos do not show which face is the subject's"
     MERGED = "merged", "the same person as another subject, who has their faces"

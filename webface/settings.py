@@ -164,6 +164,12 @@ class Settings(BaseModel):
         """Whether a cleaning step is on. The paper's method has none of them."""
         return self.method == "consensus" and step not in self.skip
 
+    def of_dataset(self) -> dict[str, Any]:
+        """Those that decide what becomes of the photos in hand."""
+        labelling = {"pack", "min_face", "method", "false_match_rate", "skip"}
+        curating = {"licenses", "exclude", "name_similarity", "namesakes", "min_images"}
+        return self.model_dump(mode="json", include=labelling | curating)
+
     def changed(self, changes: Mapping[str, object]) -> "Settings":
         return _validated({**self.model_dump(), **changes}, "Bad option")
 

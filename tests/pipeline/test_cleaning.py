@@ -6,57 +6,16 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
-from tests.helpers import query, read_csv, saved, webface, write_list
+from tests.helpers import add, excluded, findings, query, read_csv, saved, side_by_side, webface
 from webface import pipeline
-from webface.demo.orl import load_portraits
 from webface.vision.align import arcface_crop
 from webface.vision.detector import Detector
 from webface.vision.pack import open_pack
 
 MAGIC = struct.pack("<I", 0xCED7230A)
 PEOPLE = range(13, 25)  # none of them is in the album
-
-
-@pytest.fixture(scope="module")
-def shots():
-    return {
-        who: [ImageOps.expand(one, 30, "grey").resize((304, 344)) for one in portraits]
-        for who, portraits in load_portraits().items()
-    }
-
-
-def add(workspace, folder, photos, header=("image", "name", "born"), **options):
-    """Build with more photos: {file's name: (image, *the other cells of its row)}."""
-    for name, (image, *_) in photos.items():
-        image.save(folder / name, quality=60 if "copy" in name else 92)
-    rows = [[name, *cells] for name, (_, *cells) in photos.items()]
-    built = pipeline.build(write_list(folder / "more.csv", rows, header), workspace, **options)
-    return {
-        row["image"]: row["name"]
-        for row in read_csv(built.dataset / "manifest.csv")
-        if row["image"] in photos
-    }
-
-
-def excluded(workspace):
-    return {
-        row["name"]: (row["reason"], row["detail"]) for row in read_csv(workspace / "dataset/excluded.csv")
-    }
-
-
-def findings(workspace):
-    return {
-        row["image"]: (row["reason"], row["detail"]) for row in read_csv(workspace / "dataset/findings.csv")
-    }
-
-
-def side_by_side(*images):
-    photo = Image.new("RGB", (304 * len(images), 344))
-    for at, image in enumerate(images):
-        photo.paste(image, (304 * at, 0))
-    return photo
 
 
 def test_copies_go_the_best_stays_and_only_it_counts_toward_the_minimum(workspace, shots, tmp_path):

@@ -14,6 +14,7 @@ from webface.annotate.hearing import fits_another, pass_marks
 from webface.annotate.identities import Identity, load_identities
 from webface.annotate.matching import Verdict, match_by_similarity, match_or_nobody
 from webface.annotate.merge import keep_merged
+from webface.annotate.reach import Order, load_orders
 from webface.arrays import Bools, Floats
 from webface.batches import batched
 from webface.db import schema as s
@@ -29,6 +30,9 @@ _BATCH = 500  # photos
 _IMPOSSIBLE = -100.0  # as a score: no choice among real cosines makes up for it
 
 Face = Row[*tuple[Any, ...]]
+Assignment = dict[str, object]
+
+_BLANK: Assignment = dict.fromkeys(s.assignments.c.keys())
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class _Rules:
     cohort: Cohort | None
     rate: float
     keeps_labels: bool  # even of a subject who has no seed
+    orders: dict[int, Order]
 
 
 def assign_inputs(settings: Settings) -> Inputs:
@@ -48,12 +53,12 @@ def assign(workspace: Workspace) -> int:
     settings = workspace.settings
     with workspace.catalog.begin() as db:
         begin_stage(db, Stage.ASSIGN, assign_inputs(settings))
-        if (cohort := load_cohort(db)) and has_work(db, Stage.ASSIGN):
-            keep_merged(db, cohort, settings.does("merges"))
+        if not has_work(db, Stage.ASSIGN):
+            return 0
+        keep_merged(db, cohort := load_cohort(db), settings.does("merges"))
         keeps_labels = "labels" in settings.skip
-        rules = _Rules(
-            None if keeps_labels else load_thresholds(db), cohort, settings.false_match_rate, keeps_labels
-        )
+        thresholds = None if keeps_labels else load_thresholds(db)
+        rules = _Rules(thresholds, cohort, settings.false_match_rate, keeps_labels, load_orders(db))
         waiting = db.scalars(UNASSIGNED_FACES.with_only_columns(s.faces.c.photo_id).distinct()).all()
     with progress_bar("Assign", len(waiting)) as bar:
         for batch in batched(waiting, _BATCH):
@@ -63,7 +68,7 @@ def assign(workspace: Workspace) -> int:
     return len(waiting)
 
 
-def _assignments(db: Connection, photo_ids: list[int], rules: _Rules) -> Iterator[dict[str, object]]:
+def _assignments(db: Connection, photo_ids: list[int], rules: _Rules) -> Iterator[Assignment]:
     tagged, filed = load_tags(db, photo_ids), filed_photos(db, photo_ids)
     identities = load_identities(db, {subject for tags in tagged.values() for subject in tags}, photo_ids)
     ruled_out = {(identities[subject].id, face) for subject, face in faces_ruled_out(db, photo_ids)}
@@ -77,23 +82,62 @@ def _assignments(db: Connection, photo_ids: list[int], rules: _Rules) -> Iterato
     for photo_id, group in groupby(rows, key=lambda row: row.photo_id):
         faces = list(group)
         people = list({identities[subject].id: identities[subject] for subject in tagged[photo_id]}.values())
-        outcome: dict[str, object] = dict.fromkeys(("subject_id", "score", "chance"))
-        if not (seeded := [person for person in people if not person.reason or rules.keeps_labels]):
-            reason = people[0].reason if people else Reason.UNTAGGED
-            yield from (outcome | {"face_id": face.id, "reason": reason} for face in faces)
-            continue
-        elsewhere = np.array([[(person.id, face.id) in ruled_out for person in seeded] for face in faces])
-        scores = np.column_stack([person.scores(faces) for person in seeded])
-        verdicts, chances = _judge(faces, seeded, scores, elsewhere, photo_id in filed, rules)
-        for at, (face, verdict) in enumerate(zip(faces, verdicts, strict=True)):
-            score = float(scores[at, verdict.tag])
-            yield {
-                "face_id": face.id,
-                "subject_id": seeded[verdict.tag].id,
-                "score": None if np.isnan(score) else score,
-                "chance": chances[at],
-                "reason": Reason.OUTSIDE_BOX if elsewhere[at, verdict.tag] else verdict.reason,
-            }
+        ordered = _ordered(faces, people, rules.orders)
+        matched = _matched(faces, people, ruled_out, ordered, photo_id in filed, rules)
+        for face, row in zip(faces, matched, strict=True):
+            yield _BLANK | {"face_id": face.id} | ordered.get(face.id, row)
+
+
+def _ordered(
+    faces: Sequence[Face], people: list[Identity], orders: dict[int, Order]
+) -> dict[int, Assignment]:
+    """What reviewers have settled in one photo, by face. Even they give a name only where it is tagged."""
+    said = [(face, orders[face.id]) for face in faces if face.id in orders]
+    tagged, taken, rows = {person.id: person for person in people}, set(), {}
+    for face, order in sorted(said, key=lambda pair: (pair[1].by_copy, -pair[1].number)):
+        row: Assignment = {"reviewed": "copy" if order.by_copy else "face"}
+        if person := tagged.get(order.person):
+            row |= {"subject_id": person.id, "score": _known(person.scores([face])[0])}
+        if order.rejects:
+            row["reason"] = Reason.REJECTED
+        elif not person or person.id in taken:
+            row["reason"] = Reason.OUTMATCHED if person else Reason.NO_MATCH
+        else:
+            taken.add(person.id)
+        rows[face.id] = row
+    return rows
+
+
+def _matched(
+    faces: Sequence[Face],
+    people: list[Identity],
+    ruled_out: set[tuple[int, int]],
+    ordered: dict[int, Assignment],
+    is_filed: bool,
+    rules: _Rules,
+) -> Iterator[Assignment]:
+    """A row for each face of one photo. Faces and names that are `ordered` take no part."""
+    if not (seeded := [person for person in people if not person.reason or rules.keeps_labels]):
+        unnamed: Assignment = {"reason": people[0].reason if people else Reason.UNTAGGED}
+        yield from [unnamed] * len(faces)
+        return
+    taken = {row["subject_id"] for row in ordered.values() if "reason" not in row}
+    closed = np.array([[face.id in ordered or person.id in taken for person in seeded] for face in faces])
+    elsewhere = np.array([[(person.id, face.id) in ruled_out for person in seeded] for face in faces])
+    scores = np.column_stack([person.scores(faces) for person in seeded])
+    verdicts, chances = _judge(faces, seeded, scores, elsewhere | closed, is_filed, rules)
+    for at, verdict in enumerate(verdicts):
+        reason = verdict.reason or (Reason.OUTMATCHED if closed[at, verdict.tag] else None)
+        yield {
+            "subject_id": seeded[verdict.tag].id,
+            "score": _known(scores[at, verdict.tag]),
+            "chance": chances[at],
+            "reason": Reason.OUTSIDE_BOX if elsewhere[at, verdict.tag] else reason,
+        }
+
+
+def _known(score: float) -> float | None:
+    return None if np.isnan(score) else float(score)
 
 
 def _judge(

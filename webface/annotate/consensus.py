@@ -1,6 +1,6 @@
 """Seeds by consensus: the face that recurs across a subject's photos. No single photo is trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ _EQUAL_CLAIM = 0.8  # a rival with this share of the best claim makes the subjec
 _LEAST_SHARE = 0.25  # of the photos, for a face that the main photo does not vouch for
 _CANDIDATES = 4
 _ROUNDS = 5
+_ITSELF = 0.999  # the cosine of a template with itself, once it has been stored
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Neighbour:
 def consensus_seed(gallery: Gallery, thresholds: Thresholds, taken: Bools | None = None) -> Seed | NoSeed:
     """The recurring face with the strongest claim, among those that are not `taken` (n,) by others."""
     free = np.ones(len(gallery.photo), bool) if taken is None else ~taken
-    candidates = sorted(_recurring_faces(gallery, thresholds, free), key=lambda seed: -seed.claim)
+    candidates = recurring_faces(gallery, thresholds, free)
     if not candidates:
         whose = "" if free.all() else ", but for those of people tagged beside them"
         return NoSeed(Reason.NO_SEED, f"no face is in two photos{whose}")
@@ -43,12 +44,29 @@ def consensus_seed(gallery: Gallery, thresholds: Thresholds, taken: Bools | None
     candidates = _joined(gallery, candidates, thresholds.kin)
     best, photos = candidates[0], len(np.unique(gallery.photo[free]))
     shown = np.concatenate([best.members, *best.other_looks])
-    if len(candidates) > 1 and candidates[1].claim >= _EQUAL_CLAIM * best.claim:
+    rivalry = candidates[1].claim / best.claim if len(candidates) > 1 else 0.0
+    if rivalry >= _EQUAL_CLAIM:
         counts = f"{len(shown)} and {len(candidates[1].members)} of {photos} photos"
         return NoSeed(Reason.UNSURE, f"two faces have an equal claim, in {counts}")
     if len(shown) < _LEAST_SHARE * photos and not gallery.in_main[shown].any():
         return NoSeed(Reason.NO_SEED, f"the commonest face is in only {len(shown)} of {photos} photos")
-    return best
+    return replace(best, rivalry=rivalry)
+
+
+def anchored_seed(gallery: Gallery, anchors: Floats, thresholds: Thresholds | None) -> Seed | NoSeed:
+    """The seed around the templates (k, d) that a reviewer vouches for. No other face can outvote them."""
+    likeness = (gallery.templates @ anchors.T).max(axis=1)
+    members = gallery.best_in_each_photo(likeness, _ITSELF)
+    if thresholds:
+        free = ~np.isin(gallery.photo, gallery.photo[members])
+        first = gallery.best_in_each_photo(likeness, thresholds.link)
+        found = _refined(gallery, first, free, thresholds.accept) if len(first) else first
+        # A group can drift, from a few chance links to somebody else who is in many of the photos.
+        if (anchors @ unit(gallery.templates[found].sum(axis=0))).max() >= thresholds.accept:
+            members = np.union1d(members, found)
+    if not len(members):
+        return NoSeed(Reason.NO_SEED, "no face is like the one that a reviewer chose")
+    return Seed(members, np.inf)
 
 
 def taken_by(neighbours: list[Neighbour], gallery: Gallery, thresholds: Thresholds) -> Bools:
@@ -85,8 +103,8 @@ def _claim(gallery: Gallery, members: Ints) -> float:
     return votes * _MAIN_VOTE if gallery.in_main[members].any() else votes
 
 
-def _recurring_faces(gallery: Gallery, thresholds: Thresholds, free: Bools) -> list[Seed]:
-    """The few faces that recur most, each as the group of its appearances."""
+def recurring_faces(gallery: Gallery, thresholds: Thresholds, free: Bools) -> list[Seed]:
+    """The few faces that recur most, each as the group of its appearances. The strongest claim is first."""
     if not free.any():
         return []
     alike = gallery.templates @ gallery.templates.T
@@ -104,7 +122,7 @@ def _recurring_faces(gallery: Gallery, thresholds: Thresholds, free: Bools) -> l
         if len(members) > 1:
             found.append(Seed(members, _claim(gallery, members)))
         free[members] = free[start] = False
-    return found
+    return sorted(found, key=lambda seed: -seed.claim)
 
 
 def _refined(gallery: Gallery, members: Ints, free: Bools, accept: float) -> Ints:

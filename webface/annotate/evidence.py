@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, select
 
 from webface.annotate.consensus import Thresholds
 from webface.annotate.gallery import Gallery
+from webface.annotate.lessons import Lessons
 from webface.arrays import Ints
 from webface.db import schema as s
 from webface.regions import Region
@@ -25,7 +26,9 @@ class Evidence:
     photo_ids: Ints  # (n,)
 
 
-def load_evidence(db: Connection, subject_id: int, photos: int = SEED_PHOTOS) -> Evidence:
+def load_evidence(
+    db: Connection, subject_id: int, lessons: Lessons | None = None, photos: int = SEED_PHOTOS
+) -> Evidence:
     """The faces in a subject's main photos, and in a sample of the others that follows their hashes."""
     main = func.max(s.tags.c.main).label("main")
     sample = (
@@ -47,6 +50,7 @@ def load_evidence(db: Connection, subject_id: int, photos: int = SEED_PHOTOS) ->
         rows = [row for row in rows if row.photo_id != rows[-1].photo_id]
     ruled_out = faces_ruled_out(db, list({row.photo_id for row in rows}))
     rows = [row for row in rows if (subject_id, row.id) not in ruled_out]
+    rows = [row for row in rows if not (lessons and lessons.deny(subject_id, row.id))]
     photo_ids = np.array([row.photo_id for row in rows], int)
     gallery = Gallery(
         templates=np.array([row.vector for row in rows]),

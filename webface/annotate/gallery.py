@@ -34,6 +34,7 @@ class Seed:
     members: Ints  # indices into the gallery
     claim: float = 0.0  # the weight of the evidence that these faces are the subject's
     other_looks: tuple[Ints, ...] = ()  # further groups of faces that are the same person's
+    rivalry: float = 0.0  # the next face's claim, as a share of this one's
 
 
 @dataclass(frozen=True)

@@ -45,13 +45,16 @@ def load_identities(db: Connection, subject_ids: set[int], photo_ids: list[int])
     people = {into.get(subject, subject): Identity(into.get(subject, subject)) for subject in subject_ids}
     members = {*people, *(subject for subject, leader in into.items() if leader in people)}
 
+    unlike = set(db.scalars(select(s.merges.c.subject_id).where(s.merges.c.likeness.is_(None))))
+
     def look(subject: int, number: int) -> tuple[int, int]:
-        return (subject, number) if number else (0, 0)  # the usual looks of merged subjects are one
+        """The usual looks of merged subjects are one, unless it took a reviewer to merge them."""
+        return (subject, number) if number or subject in unlike else (0, 0)
 
     seeds = select(s.seeds).join(s.subjects).where(s.subjects.c.id.in_(members)).order_by(s.subjects.c.key)
     for seed in db.execute(seeds):
         person = people[into.get(seed.subject_id, seed.subject_id)]
-        person.reason = seed.reason
+        person.reason = None if person.looks else seed.reason
         if not seed.reason:
             for number, total in enumerate(seed.total.reshape(seed.looks, -1)):
                 key = look(seed.subject_id, number)

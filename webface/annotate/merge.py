@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -12,6 +13,7 @@ from sqlalchemy import Connection, Row, delete, func, insert, select
 from webface.annotate.kinship import Kin, Pair, likely_pairs
 from webface.arrays import unit
 from webface.db import schema as s
+from webface.db.decisions import Ruling, on_pairs
 from webface.db.staleness import outdate_assignments, photos_of
 from webface.names import are_near, spellings
 from webface.vision.cohort import Cohort
@@ -21,34 +23,38 @@ _STRANGER_RATE = 0.001
 Subject = Row[*tuple[Any, ...]]
 
 
-def keep_merged(db: Connection, cohort: Cohort, merge: bool) -> None:
+def keep_merged(db: Connection, cohort: Cohort | None, merge: bool) -> None:
     """Bring the merges and look-alikes up to date, and outdate the faces of those whose merge has changed."""
     size = select(func.count()).where(s.seed_faces.c.subject_id == s.subjects.c.id).scalar_subquery()
-    seeded = select(s.subjects, s.seeds.c.wide, size.label("size")).join_from(s.subjects, s.seeds)
-    subjects = db.execute(seeded.where(s.seeds.c.wide.is_not(None)).order_by(s.subjects.c.key)).all()
-    groups, lookalikes = {at: [at] for at in range(len(subjects))}, []
-    merges: dict[int, float] = {}
+    everyone = select(s.subjects, s.seeds.c.wide, size.label("size")).outerjoin_from(s.subjects, s.seeds)
+    subjects = {row.id: row for row in db.execute(everyone.order_by(s.subjects.c.key))}
+    groups, apart, gave_way = _as_reviewers_say(db, subjects)
+    likeness: dict[int, float | None] = dict.fromkeys(gave_way)
+    lookalikes = []
 
-    for pair in _pairs(subjects, cohort):
+    for pair in _pairs([one for one in subjects.values() if one.wide is not None], cohort) if cohort else ():
         ours, theirs = groups[pair.one], groups[pair.other]
         if ours is theirs:
             continue
+        is_settled = any(frozenset(two) in apart for two in product(ours, theirs))
         objections = (_two_people(db, subjects[a], subjects[b]) for a, b in product(ours, theirs))
         objection = next(filter(None, objections), None) if pair.kin > Kin.ALIKE else None
-        if pair.kin == Kin.SAME and merge and not objection:
+        if pair.kin == Kin.SAME and merge and not objection and not is_settled:
             groups |= dict.fromkeys(ours + theirs, ours + theirs)
-            for at in (pair.one, pair.other):
-                merges.setdefault(at, pair.likeness)
+            for one in (pair.one, pair.other):
+                likeness.setdefault(one, pair.likeness)
         elif merge or pair.kin < Kin.SAME:
             # Only the sources' word against plainly matching faces is worth a person's time.
-            doubtful = pair.kin == Kin.SAME or (pair.kin == Kin.DOUBTFUL and not objection)
-            ids = {"subject_id": subjects[pair.one].id, "other_id": subjects[pair.other].id}
+            doubtful = not is_settled and (
+                pair.kin == Kin.SAME or (pair.kin == Kin.DOUBTFUL and not objection)
+            )
+            ids = {"subject_id": pair.one, "other_id": pair.other}
             lookalikes.append(ids | {"likeness": pair.likeness, "doubtful": doubtful, "detail": objection})
 
-    def leader(at: int) -> int:
-        return min(groups[at], key=lambda member: (-subjects[member].size, member))
+    def leader(one: int) -> int:
+        return min(groups[one], key=lambda id_: (id_ in gave_way, -subjects[id_].size, subjects[id_].key))
 
-    wanted = {(subjects[at].id, subjects[leader(at)].id, merges[at]) for at in merges if leader(at) != at}
+    wanted = {(one, leader(one), likeness.get(one)) for one in subjects if leader(one) != one}
     held = {tuple(row) for row in db.execute(select(s.merges))}
     for subject_id, into_id, _ in wanted ^ held:
         group = {into_id, *(one for one, into, _ in wanted | held if into == into_id)}
@@ -62,7 +68,24 @@ def keep_merged(db: Connection, cohort: Cohort, merge: bool) -> None:
             db.execute(insert(table), rows)
 
 
+def _as_reviewers_say(
+    db: Connection, subject_ids: Iterable[int]
+) -> tuple[dict[int, list[int]], set[frozenset[int]], set[int]]:
+    """Each subject's group, the pairs who must stay apart, and those who were merged into somebody."""
+    groups, apart, gave_way = {one: [one] for one in subject_ids}, set(), set()
+    for said in on_pairs(db):
+        ours, theirs = groups[said.subject_id], groups[said.other_id]
+        if said.kind == Ruling.APART:
+            apart.add(frozenset((said.subject_id, said.other_id)))
+        elif ours is not theirs and not any(frozenset(two) in apart for two in product(ours, theirs)):
+            groups |= dict.fromkeys(ours + theirs, ours + theirs)
+            gave_way.add(said.subject_id)
+    return groups, apart, gave_way
+
+
 def _pairs(subjects: Sequence[Subject], cohort: Cohort) -> list[Pair]:
+    """By the subjects' ids."""
+
     def same_name(one: int, other: int) -> bool:
         names = (spellings(subjects[at].name, subjects[at].aliases) for at in (one, other))
         return any(are_near(a, b) for a, b in product(*names))
@@ -73,7 +96,8 @@ def _pairs(subjects: Sequence[Subject], cohort: Cohort) -> list[Pair]:
     sizes = np.array([subject.size for subject in subjects])
     # What a stranger's one face reaches, as it would be without that face's noise.
     floor = cohort.frontal.level(_STRANGER_RATE) / float(cohort.sharpness(np.array(1)))
-    return likely_pairs(centres, cohort.sharpness(sizes), floor, same_name)
+    pairs = likely_pairs(centres, cohort.sharpness(sizes), floor, same_name)
+    return [replace(pair, one=subjects[pair.one].id, other=subjects[pair.other].id) for pair in pairs]
 
 
 def _two_people(db: Connection, one: Subject, other: Subject) -> str | None:

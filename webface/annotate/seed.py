@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Connection, Select, delete, insert, select
 
 from webface.annotate.calibration import calibrate
-from webface.annotate.consensus import Neighbour, Thresholds, consensus_seed, taken_by
+from webface.annotate.consensus import Neighbour, Thresholds, anchored_seed, consensus_seed, taken_by
 from webface.annotate.evidence import (
     Evidence,
     filed_photos,
@@ -21,12 +21,14 @@ from webface.annotate.evidence import (
 )
 from webface.annotate.gallery import NoSeed, Seed
 from webface.annotate.hearing import widened
+from webface.annotate.lessons import Lessons
 from webface.annotate.paper import paper_seed
 from webface.annotate.survey import survey
 from webface.arrays import unit
 from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import count
+from webface.db.decisions import Ruling, take_up_decisions
 from webface.db.staleness import (
     UNDRAFTED_SUBJECTS,
     UNSEEDED_SUBJECTS,
@@ -56,14 +58,15 @@ def seed(workspace: Workspace, recalibrate: bool = False) -> int:
     """Return the number of subjects looked at."""
     with workspace.catalog.begin() as db:
         begin_stage(db, Stage.SEED, seed_inputs(workspace.settings))
+        take_up_decisions(db)
     with workspace.catalog.begin() as db:
         if workspace.settings.method == "consensus":
             _keep_calibrated(db, workspace.settings.false_match_rate, recalibrate)
-        thresholds, cohort = load_thresholds(db), load_cohort(db)
+        thresholds, cohort, lessons = load_thresholds(db), load_cohort(db), Lessons.load(db)
     if thresholds:
         thresholds = thresholds if workspace.settings.does("looks") else replace(thresholds, kin=np.inf)
-        _for_each(workspace, "Draft seeds", UNDRAFTED_SUBJECTS, partial(_draft, thresholds=thresholds))
-    settle = partial(_settle, thresholds=thresholds, cohort=cohort, rate=workspace.settings.false_match_rate)
+        _for_each(workspace, "Draft seeds", UNDRAFTED_SUBJECTS, partial(_draft, lessons, thresholds))
+    settle = partial(_settle, lessons, thresholds, cohort, workspace.settings.false_match_rate)
     return _for_each(workspace, "Seed", UNSEEDED_SUBJECTS, settle)
 
 
@@ -75,7 +78,7 @@ def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> No
     subjects = db.execute(select(s.subjects.c.key, s.subjects.c.id)).all()
     galleries = []
     for subject in sorted(subjects, key=lambda row: hashlib.sha256(row.key.encode()).digest()):
-        gallery = load_evidence(db, subject.id, _CALIBRATION_PHOTOS).gallery
+        gallery = load_evidence(db, subject.id, photos=_CALIBRATION_PHOTOS).gallery
         galleries += [gallery] if len(gallery.photo) else []
         if len(galleries) == _CALIBRATION_SUBJECTS:
             break
@@ -102,20 +105,29 @@ def _for_each(
     return len(waiting)
 
 
-def _draft(db: Connection, subject_id: int, thresholds: Thresholds) -> None:
-    gallery = load_evidence(db, subject_id).gallery
+def _draft(lessons: Lessons, thresholds: Thresholds, db: Connection, subject_id: int) -> None:
+    gallery = load_evidence(db, subject_id, lessons).gallery
     draft: dict[str, object] = {"subject_id": subject_id}
-    if isinstance(found := consensus_seed(gallery, thresholds), Seed):
+    chosen = lessons.anchors(db, subject_id, Ruling.SEED) if len(gallery.photo) else None
+    found = (
+        consensus_seed(gallery, thresholds) if chosen is None else anchored_seed(gallery, chosen, thresholds)
+    )
+    if isinstance(found, Seed):
         draft |= {"centre": unit(gallery.templates[found.members].sum(axis=0)), "claim": found.claim}
     db.execute(insert(s.drafts), draft)
     outdate_neighbours(db, [subject_id])
 
 
 def _settle(
-    db: Connection, subject_id: int, thresholds: Thresholds | None, cohort: Cohort | None, rate: float
+    lessons: Lessons,
+    thresholds: Thresholds | None,
+    cohort: Cohort | None,
+    rate: float,
+    db: Connection,
+    subject_id: int,
 ) -> None:
-    evidence = load_evidence(db, subject_id)
-    found = _find_seed(db, subject_id, evidence, thresholds)
+    evidence = load_evidence(db, subject_id, lessons)
+    found = _find_seed(db, subject_id, evidence, thresholds, lessons)
     if isinstance(found, Seed):
         _store(db, subject_id, evidence, found, cohort, rate)
     else:
@@ -133,9 +145,8 @@ def _store(
         filed = np.isin(evidence.photo_ids, list(filed_photos(db, evidence.photo_ids.tolist())))
         weights, wide = widened(gallery, np.concatenate(looks), filed, cohort, rate)
     totals = np.stack([gallery.templates[members].sum(axis=0) for members in looks])
-    db.execute(
-        insert(s.seeds), {"subject_id": subject_id, "total": totals, "looks": len(looks), "wide": wide}
-    )
+    about = {"total": totals, "looks": len(looks), "wide": wide, "rivalry": found.rivalry}
+    db.execute(insert(s.seeds), {"subject_id": subject_id, **about})
     rows = [
         {"face_id": int(evidence.face_ids[at]), "look": look_of.get(at), "weight": weights[at]}
         for at in np.flatnonzero(weights).tolist()
@@ -144,11 +155,22 @@ def _store(
 
 
 def _find_seed(
+    db: Connection, subject_id: int, evidence: Evidence, thresholds: Thresholds | None, lessons: Lessons
+) -> Seed | NoSeed:
+    """The seed that a reviewer chose; or that the photos give; or else the faces that a reviewer accepted."""
+    if not len(evidence.photo_ids):
+        return NoSeed(Reason.NO_SEED, "no photo with a face")
+    if (anchors := lessons.anchors(db, subject_id, Ruling.SEED)) is None:
+        found = _seed_from_photos(db, subject_id, evidence, thresholds)
+        if isinstance(found, Seed) or (anchors := lessons.anchors(db, subject_id, Ruling.ACCEPT)) is None:
+            return found
+    return anchored_seed(evidence.gallery, anchors, thresholds)
+
+
+def _seed_from_photos(
     db: Connection, subject_id: int, evidence: Evidence, thresholds: Thresholds | None
 ) -> Seed | NoSeed:
     photo_ids = evidence.photo_ids.tolist()
-    if not photo_ids:
-        return NoSeed(Reason.NO_SEED, "no photo with a face")
     if thresholds is None:
         tagged = load_tags(db, photo_ids)
         return paper_seed(evidence.gallery, np.array([len(tagged[photo]) == 1 for photo in photo_ids]))

@@ -27,13 +27,17 @@ def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
         print(f"Wrong labels to expect in the dataset: about {funnel.expected_wrong:,.1f}.")
     if funnel.doubtful_pairs:
         print(f"Pairs of subjects who may be one person, and wait for review: {funnel.doubtful_pairs:,}.")
+    if funnel.waiting_decisions:
+        print(f"Decisions that the next `webface build` takes in: {funnel.waiting_decisions:,}.")
+    elif funnel.questions and not funnel.next_stage:
+        print(f"Questions for `webface review`, the most doubtful first: {funnel.questions:,}.")
     if funnel.unknown_age:
         print(
             f"The age of {funnel.unknown_age:,} of the subjects is unknown: no source gives a date of birth."
         )
     if not funnel.links.total and funnel.next_stage != "crawl":
         print("No photos yet. Give `webface build` a roster, a site, a photo list or a folder.")
-    elif funnel.next_stage:
+    elif funnel.next_stage and not funnel.waiting_decisions:
         print(f"The {funnel.next_stage} stage has work left. `webface build` goes on from there.")
 
 
@@ -70,6 +74,8 @@ def show_dataset(built: "Built") -> None:
     size = f"{built.funnel.faces.kept:,} faces of {built.funnel.subjects.kept:,} people"
     unchanged = "" if built.work["export"] else " (unchanged)"
     print(printable(f"Dataset: {size} in {built.dataset}{unchanged}"))
+    if built.report:
+        print(printable(f"Report: {built.report.resolve()}"))
 
 
 def show_run(run: "Run") -> None:
@@ -91,6 +97,10 @@ def show_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
 
     print(json.dumps(evaluation.as_json(), indent=2) if as_json else printable(as_markdown(evaluation)))
     say(f"The tables, the JSON and the ROC plots are in {evaluation.folder}")
+
+
+def show_address(address: str) -> None:
+    print(f"The review page is at {address} (Ctrl-C ends it)", flush=True)
 
 
 def show_work(count: int, what: str) -> None:

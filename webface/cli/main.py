@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +10,15 @@ import typer
 
 from webface import __version__
 from webface.cli import options as o
-from webface.cli.display import show_dataset, show_evaluation, show_funnel, show_preview, show_run, show_work
+from webface.cli.display import (
+    show_address,
+    show_dataset,
+    show_evaluation,
+    show_funnel,
+    show_preview,
+    show_run,
+    show_work,
+)
 from webface.errors import WebfaceError
 from webface.text import printable
 
@@ -106,6 +115,32 @@ def status(workspace: o.Workspace = o.WORK, as_json: o.Json = False) -> None:
     from webface import pipeline
 
     show_funnel(pipeline.status(workspace), as_json)
+
+
+@app.command()
+def review(
+    workspace: o.Workspace = o.WORK,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 is any free port.")] = 8765,
+    reviewer: Annotated[str | None, o.option("Who decides. Default: your login name.", "NAME")] = None,
+) -> None:
+    """Serve a local page on which to check the doubtful faces, and to measure the dataset's purity."""
+    from webface.review.server import review
+
+    with suppress(KeyboardInterrupt):  # the usual way to end it
+        review(workspace, port=port, reviewer=reviewer, on_ready=show_address)
+    print("Every decision is saved. `webface build` takes them into the dataset.", file=sys.stderr)
+
+
+@app.command()
+def report(
+    workspace: o.Workspace = o.WORK,
+    out: Annotated[Path | None, o.option("If not report.html in the workspace.", "FILE")] = None,
+    faces: Annotated[bool, typer.Option("--faces", help="Also show some of the dataset's faces.")] = False,
+) -> None:
+    """Write one HTML file that says what was built. `build` ends by doing so."""
+    from webface import pipeline
+
+    print(printable(f"Report: {pipeline.report(workspace, out=out, faces=faces).resolve()}"))
 
 
 @app.command()

@@ -19,7 +19,8 @@ def confidences(db: Connection) -> dict[int, float]:
     tried = select(s.faces.c.id, s.assignments.c.chance, s.assignments.c.reason.is_(None))
     tried = tried.join_from(s.assignments, s.faces).where(s.assignments.c.chance.is_not(None))
     is_frontal = s.faces.c.turn.is_not(None) & (s.faces.c.turn < PROFILE_TURN)
-    found: dict[int, float] = {}
+    vouched_for = select(s.assignments.c.face_id).where(s.assignments.c.reviewed.is_not(None))
+    found = dict.fromkeys(db.scalars(vouched_for.where(s.assignments.c.reason.is_(None))), 1.0)
     for rule in (~is_filed, is_filed & is_frontal, is_filed & ~is_frontal):
         ids, chances, labelled = np.array([*map(tuple, db.execute(tried.where(rule)))]).reshape(-1, 3).T
         kept = labelled > 0

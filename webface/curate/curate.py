@@ -1,27 +1,28 @@
 """The curate stage: hold back what may not be used, drop copies, then the subjects who cannot stay."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
-from sqlalchemy import Connection, Table, func, insert, select
+from sqlalchemy import Connection, Table, delete, func, insert, select
 
 from webface.ages import is_minor
-from webface.arrays import Floats, unit
 from webface.batches import batched
-from webface.curate.benchmark_faces import benchmark_faces
+from webface.curate.benchmark_people import match_benchmarks, picture_of
 from webface.curate.benchmarks import Benchmark
 from webface.curate.confidence import confidences
 from webface.curate.duplicates import compare_faces, surplus_copies
-from webface.curate.overlap import Faces, Subject, overlap_of
+from webface.curate.overlap import Match, Subject, removals
+from webface.curate.questions import Standing, ask
+from webface.curate.spot_check import sketch
 from webface.db import schema as s
 from webface.db.catalog import merged_into
+from webface.db.decisions import Ruling, on_people
 from webface.db.objections import against_photos
 from webface.db.staleness import Inputs, Stage, begin_stage, recorded_inputs
 from webface.db.workspace import Workspace
 from webface.reasons import Reason
 from webface.settings import Settings
-from webface.vision.cohort import Cohort
 from webface.vision.pack import Pack
 
 Outcome = tuple[str, str | None]  # a reason, and the particulars
@@ -43,7 +44,7 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
     with workspace.catalog.connect() as db:
         if recorded_inputs(db, Stage.CURATE) == inputs:
             return 0
-    overlap = _overlap(workspace, benchmarks, pack, device)
+    matches = match_benchmarks(workspace, benchmarks, pack, device)
     if settings.does("duplicates"):
         compare_faces(workspace)
 
@@ -51,28 +52,61 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
         begin_stage(db, Stage.CURATE, inputs)
         holds = against_photos(db, settings.licenses)
         _add(db, s.holds, ((one.id, one.reason, one.detail) for one in holds))
-        copies, confidence = (
-            surplus_copies(db, workspace) if settings.does("duplicates") else {},
-            confidences(db),
-        )
-        faces = {*confidence, *copies}
-        _add(
-            db, s.verdicts, ((face, confidence.get(face), *copies.get(face, (None, None))) for face in faces)
-        )
+        _judge_faces(db, workspace)
+        standing = _exclude(db, removals(matches), settings)
+        _prepare_review(db, standing, matches, benchmarks)
+    return len(standing.images)
 
-        is_in = (s.face_outcomes.c.subject_id == s.subjects.c.id) & s.face_outcomes.c.reason.is_(None)
-        images = select(func.count()).where(is_in).scalar_subquery().label("images")
-        subjects = db.execute(select(s.subjects, images)).all()
-        dropped = excluded_subjects(subjects, overlap, settings, _without_faces(db, settings))
-        merges = merged_into(db).items()
-        for subject, into in merges:
-            if dropped[subject][0] in _BARRED and dropped.get(into, ("",))[0] != Reason.MINOR:
-                dropped[into] = dropped[subject]
-        for subject, into in merges:
-            if dropped.get(into, ("",))[0] == Reason.MINOR:  # so that no id of theirs is named
-                dropped[subject] = dropped[into]
-        _add(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))
-    return len(subjects)
+
+def _judge_faces(db: Connection, workspace: Workspace) -> None:
+    copies = surplus_copies(db, workspace) if workspace.settings.does("duplicates") else {}
+    confidence = confidences(db)
+    faces = {*confidence, *copies}
+    _add(db, s.verdicts, ((face, confidence.get(face), *copies.get(face, (None, None))) for face in faces))
+
+
+def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> Standing:
+    is_in = (s.face_outcomes.c.subject_id == s.subjects.c.id) & s.face_outcomes.c.reason.is_(None)
+    images = select(func.count()).where(is_in).scalar_subquery().label("images")
+    subjects, merges = db.execute(select(s.subjects, images)).all(), merged_into(db)
+    said = {person: Ruling(row.kind) for person, row in on_people(db, merges).items()}
+    dropped = excluded_subjects(subjects, overlap, settings, _without_faces(db, settings), said)
+    for subject, into in merges.items():
+        if dropped[subject][0] in _BARRED and dropped.get(into, ("",))[0] != Reason.MINOR:
+            dropped[into] = dropped[subject]
+    for subject, into in merges.items():
+        if dropped.get(into, ("",))[0] == Reason.MINOR:  # so that no id of theirs is named
+            dropped[subject] = dropped[into]
+    _add(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))
+    reasons = {subject: reason for subject, (reason, _) in dropped.items()}
+    return Standing({subject.id: subject.images for subject in subjects}, reasons, settings.min_images)
+
+
+def _prepare_review(
+    db: Connection, standing: Standing, matches: list[Match], benchmarks: list[Benchmark]
+) -> None:
+    into, by_person = merged_into(db), dict[tuple[int, str], Match]()
+    for match in (one for one in matches if one.removes or one.doubt):
+        person = into.get(match.subject_id, match.subject_id)
+        by_person.setdefault((person, match.name), replace(match, subject_id=person))
+    questions = ask(db, standing, list(by_person.values()))
+    asked = {(one.subject_id, one.name) for one in questions}
+
+    for table in (s.overlaps, s.questions, s.census):
+        db.execute(delete(table))
+    overlaps = (
+        (
+            *pair,
+            one.benchmark,
+            one.evidence,
+            one.removes,
+            picture_of(one, benchmarks) if pair in asked else None,
+        )
+        for pair, one in by_person.items()
+    )
+    _add(db, s.overlaps, overlaps)
+    _add(db, s.questions, ((place, *list(vars(one).values())[1:]) for place, one in enumerate(questions, 1)))
+    _add(db, s.census, [(1, db.scalar(select(func.max(s.decisions.c.step))) or 0, sketch(db))])
 
 
 def excluded_subjects(
@@ -80,51 +114,28 @@ def excluded_subjects(
     overlap: Mapping[int, str],
     settings: Settings,
     without_faces: Mapping[int, Outcome] | None = None,
+    said: Mapping[int, Ruling] | None = None,
 ) -> dict[int, Outcome]:
     """By id, for rows of the subjects table that also give a number of `images`. The first reason stands."""
     dropped: dict[int, Outcome] = {}
     for subject in subjects:
+        ruling = (said or {}).get(subject.id)
         if is_minor(subject.born, subject.died, date.today()):
             dropped[subject.id] = Reason.MINOR, None
         elif subject.reservation:
             dropped[subject.id] = Reason.OPTED_OUT, subject.reservation
+        elif ruling == Ruling.DROP:
+            dropped[subject.id] = Reason.REJECTED, "dropped in review"
         elif subject.id in overlap:
             dropped[subject.id] = Reason.OVERLAP, overlap[subject.id]
-        elif without_faces and subject.id in without_faces:
+        elif without_faces and subject.id in without_faces and not subject.images:
             dropped[subject.id] = without_faces[subject.id]
-        elif subject.images < settings.min_images:
+        elif subject.images < (1 if ruling == Ruling.KEEP else settings.min_images):
             dropped[subject.id] = (
                 Reason.TOO_FEW,
                 f"{subject.images} of the {settings.min_images} images needed",
             )
     return dropped
-
-
-def _overlap(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device: str) -> dict[int, str]:
-    with workspace.catalog.connect() as db:
-        subjects = db.execute(select(s.subjects)).all()
-        arrays = db.scalar(select(s.calibration.c.cohort))
-        centres = _centres(db)
-
-    def faces_of(benchmark: Benchmark) -> Faces | None:
-        if not (arrays and workspace.settings.does("face-overlap") and benchmark.photos):
-            return None
-        return Faces.of(
-            benchmark, benchmark_faces(workspace, benchmark, pack, device), Cohort.from_arrays(arrays)
-        )
-
-    return overlap_of(subjects, benchmarks, workspace.settings, centres, faces_of)
-
-
-def _centres(db: Connection) -> dict[int, Floats]:
-    """Merged subjects share theirs."""
-    person = func.coalesce(s.merges.c.into_id, s.seeds.c.subject_id)
-    seeds = select(s.seeds.c.subject_id, person, s.seeds.c.wide).where(s.seeds.c.wide.is_not(None))
-    rows = db.execute(seeds.outerjoin(s.merges, s.merges.c.subject_id == s.seeds.c.subject_id)).all()
-    totals = defaultdict(list)
-    for _, leader, wide in rows:
-        totals[leader].append(wide)
-    return {subject: unit(sum(totals[leader][1:], totals[leader][0])) for subject, leader, _ in rows}
 
 
 def _without_faces(db: Connection, settings: Settings) -> dict[int, Outcome]:
@@ -135,10 +146,8 @@ def _without_faces(db: Connection, settings: Settings) -> dict[int, Outcome]:
         s.subjects, s.subjects.c.id == s.merges.c.into_id
     )
     for row in db.execute(merged):
-        found[row.subject_id] = (
-            Reason.MERGED,
-            f"into {row.name} ({row.key}), likeness {min(row.likeness, 1):.2f}",
-        )
+        why = "in review" if row.likeness is None else f"likeness {min(row.likeness, 1):.2f}"
+        found[row.subject_id] = Reason.MERGED, f"into {row.name} ({row.key}), {why}"
     return found
 
 

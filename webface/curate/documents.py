@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, func, select
 
 from webface.curate.naming import face_file
+from webface.curate.spot_check import Pool, estimate
 from webface.db import schema as s
 from webface.db.catalog import count
 from webface.db.staleness import Stage, recorded_inputs
@@ -28,7 +30,7 @@ _MANIFEST_COLUMNS = [
     *("file", "id", "name", "image", "x1", "y1", "x2", "y2"),
     *_LANDMARKS,
     *(f"crop_{name}" for name in _LANDMARKS),
-    *("score", "sha256", "license", "author", "page", "taken", "confidence"),
+    *("score", "sha256", "license", "author", "page", "taken", "confidence", "reviewed"),
 ]
 
 _IS_IN = s.face_outcomes.c.reason.is_(None)
@@ -48,7 +50,7 @@ EXPORTED_FACES = (
     select(
         *s.subjects.c["key", "name"],
         *s.photos.c["sha256", "aligned"],
-        s.assignments.c.score,
+        *s.assignments.c["score", "reviewed"],
         s.face_outcomes.c.confidence,
     )
     .add_columns(
@@ -71,9 +73,8 @@ def manifest(db: Connection) -> Iterator[str]:
         pixels = np.concatenate([box, points.ravel(), in_crop.ravel()])
         who = [face_file(face.key, face.name, face.sha256, face.aligned), face.key, face.name, face.image]
         origin = [face.sha256, face.license, face.author, face.page, face.taken]
-        yield csv_line(
-            [*who, *pixels.round(2).tolist(), face.score and round(face.score, 4), *origin, face.confidence]
-        )
+        score, trust = face.score and round(face.score, 4), [face.confidence, face.reviewed and "yes"]
+        yield csv_line([*who, *pixels.round(2).tolist(), score, *origin, *trust])
 
 
 def excluded(db: Connection) -> Iterator[str]:
@@ -102,8 +103,21 @@ def description(db: Connection, pack: Pack) -> Iterator[str]:
         "settings": dict(sorted(used.items())),
         "thresholds": thresholds and {name: round(value, 4) for name, value in thresholds.items()},
         "benchmarks_cleared": benchmarks,
+        "review": _review(db),
     }
     yield json.dumps(document, indent=2) + "\n"
+
+
+def _review(db: Connection) -> dict[str, object]:
+    def measured(pool: Pool) -> dict[str, float] | None:
+        if not (found := estimate(db, pool)) or found.has_lapsed:
+            return None
+        return {name: round(value, 5) for name, value in asdict(found).items()}
+
+    kind = s.decisions.c.kind
+    kinds = select(kind, func.count()).where(s.decisions.c.draw_id.is_(None)).group_by(kind).order_by(kind)
+    counts = dict(db.execute(kinds).all())
+    return {"decisions": counts, "purity": measured(Pool.ACCEPTED), "loss": measured(Pool.REJECTED)}
 
 
 def _crop(db: Connection) -> dict[str, object]:

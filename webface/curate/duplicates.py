@@ -9,13 +9,13 @@ from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import Connection, Row, delete, insert, select
 
 from webface.batches import batched
-from webface.curate.copies import find_copies
 from webface.db import schema as s
 from webface.db.catalog import merged_into
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.reasons import Reason
 from webface.vision.align import PATCH_SIZE
+from webface.vision.copies import find_copies
 from webface.vision.pool import pool_size, run_in_pool
 
 _BATCH = 20  # sets of faces
@@ -25,7 +25,7 @@ Face = Row[*tuple[Any, ...]]
 
 _LABELLED = (
     select(*s.faces.c["id", "x1", "y1", "x2", "y2"], *s.photos.c["sha256", "width", "height"])
-    .add_columns(*s.assignments.c["subject_id", "score"], s.holds.c.reason.label("held"))
+    .add_columns(*s.assignments.c["subject_id", "score", "reviewed"], s.holds.c.reason.label("held"))
     .select_from(s.assignments.join(s.faces).join(s.photos).outerjoin(s.holds))
     .where(s.assignments.c.reason.is_(None))
     .order_by(s.photos.c.sha256, s.faces.c.x1, s.faces.c.y1)
@@ -84,20 +84,23 @@ def surplus_copies(db: Connection, workspace: Workspace) -> dict[int, tuple[str,
 def _settle(
     db: Connection, workspace: Workspace, copies: list[Face], margin: float
 ) -> Iterator[tuple[Face, tuple[str, str]]]:
-    def quality(face: Face) -> tuple[bool, float, str]:
+    def quality(face: Face) -> tuple[bool, bool, float, str]:
         """The bytes that its file spends on the face stand for both size and compression."""
         share = (face.x2 - face.x1) * (face.y2 - face.y1) / (face.width * face.height)
-        return not face.held, workspace.store.path(face.sha256).stat().st_size * min(share, 1), face.sha256
+        spent = workspace.store.path(face.sha256).stat().st_size * min(share, 1)
+        return not face.held, face.reviewed == "face", spent, face.sha256
 
     if catching := sorted(face.held for face in copies if face.held in _CATCHING):
         yield from ((face, (catching[0], "so is another copy of this shot")) for face in copies)
         return
     fit = {face.subject_id: face.score or 0 for face in sorted(copies, key=lambda face: face.score or 0)}
     first, *others = sorted(fit, key=lambda subject: -fit[subject])
-    owner = None if others and fit[first] - fit[others[0]] < margin else first
-    best = max((face for face in copies if owner in (None, face.subject_id)), key=quality)
+    owners = {face.subject_id for face in copies if face.reviewed}
+    if not owners and not (others and fit[first] - fit[others[0]] < margin):
+        owners = {first}
     for face in copies:
-        if face.subject_id != owner:
+        best = max((one for one in copies if one.subject_id == face.subject_id), key=quality)
+        if face.subject_id not in owners:
             rival = max((one for one in copies if one.subject_id != face.subject_id), key=quality)
             yield face, (Reason.CONFLICT, f"the same shot as {_cited(db, rival)}")
         elif face is not best:

@@ -1,8 +1,9 @@
 """Find the subjects who are in a benchmark, by their names and their faces."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from webface.vision.neighbours import nearest
 
 # How often a subject may go for a stranger's face: one with a near name, and any in the whole benchmark.
 _NEAR_NAME_RATE, _ANY_NAME_RATE = 0.005, 0.02
+_WORTH_A_LOOK = 20  # times the first rate
 _FEWEST = 200  # people; a smaller benchmark makes a match no plainer
 
 Subject = Row[*tuple[Any, ...]]
@@ -47,26 +49,46 @@ class Faces:
         return self.cohort.frontal.chance(float(self.centres[self.places[name]] @ centre))
 
 
-def overlap_of(
+@dataclass(frozen=True)
+class Match:
+    """Somebody in a benchmark whom a subject is, or may be."""
+
+    subject_id: int
+    name: str
+    evidence: str
+    removes: bool
+    doubt: float = 0.0  # a rough chance that a reviewer would find otherwise
+    benchmark: str = ""
+
+
+def find_matches(
     subjects: Sequence[Subject],
     benchmarks: list[Benchmark],
     settings: Settings,
     centres: dict[int, Floats] | None = None,
     faces_of: Callable[[Benchmark], Faces | None] = lambda _: None,
-) -> dict[int, str]:
-    """The match and its evidence, by subject. `centres` has those of the subjects with a seed."""
-    found: dict[int, str] = {}
-    vouched_for = {subject.id for subject in subjects if subject.key in settings.namesakes}
+) -> list[Match]:
+    """One for each subject and name, those that remove first. `centres` has the subjects with a seed."""
+    found: list[Match] = []
+    vouched_for, centres = {one.id for one in subjects if one.key in settings.namesakes}, centres or {}
     for benchmark in benchmarks:
-        faces = faces_of(benchmark)
-        evidence = _by_face(centres or {}, faces) if faces else {}
-        evidence |= _by_surname(subjects, centres or {}, faces) if faces else {}
-        for subject, matches in _name_matches(subjects, benchmark, settings.name_similarity).items():
-            if by_name := _by_name(matches, (centres or {}).get(subject), faces, subject in vouched_for):
-                evidence[subject] = by_name
-        found = {
-            subject: f"{name} in {benchmark.title}: {why}" for subject, (name, why) in evidence.items()
-        } | found
+        faces, matches = faces_of(benchmark), list[Match]()
+        for subject, near in _name_matches(subjects, benchmark, settings.name_similarity).items():
+            matches += _by_name(subject, near, centres.get(subject), faces, subject in vouched_for)
+        if faces:
+            matches += (*_by_surname(subjects, centres, faces), *_by_face(centres, faces))
+        found += (replace(match, benchmark=benchmark.title) for match in matches)
+    best: dict[tuple[int, str], Match] = {}
+    for match in sorted(found, key=lambda match: not match.removes):
+        best.setdefault((match.subject_id, match.name), match)
+    return list(best.values())
+
+
+def removals(matches: Iterable[Match]) -> dict[int, str]:
+    """The first match that removes each subject, in words."""
+    found: dict[int, str] = {}
+    for match in (one for one in matches if one.removes):
+        found.setdefault(match.subject_id, f"{match.name} in {match.benchmark}: {match.evidence}")
     return found
 
 
@@ -81,41 +103,33 @@ def _name_matches(
 
 
 def _by_name(
-    matches: list[NameMatch], centre: Floats | None, faces: Faces | None, is_namesake: bool
-) -> tuple[str, str] | None:
-    chances = [(faces.chance(centre, match.theirs) if faces else None, match.theirs) for match in matches]
-    if matches[0].is_identical and not is_namesake:
-        chance, name = chances[0]
-        return name, "the same name" + ("" if chance is None else f", and {_odds(chance)}")
-    compared = sorted((chance, name) for chance, name in chances if chance is not None)
-    if compared and compared[0][0] <= _NEAR_NAME_RATE:
-        return compared[0][1], f"a near name, and {_odds(compared[0][0])}"
-    return (
-        None
-        if is_namesake
-        else next(
-            ((name, "a near name, and no face to compare") for chance, name in chances if chance is None),
-            None,
-        )
-    )
+    subject: int, near: list[NameMatch], centre: Floats | None, faces: Faces | None, is_namesake: bool
+) -> Iterator[Match]:
+    chances = {match: faces.chance(centre, match.theirs) if faces else None for match in near}
+    for match in sorted(near, key=lambda one: (not one.is_identical, chances[one] is None, chances[one])):
+        chance, found = chances[match], partial(Match, subject, match.theirs)
+        if match.is_identical and not is_namesake:
+            doubt = 0.5 if chance is not None and chance > _NEAR_NAME_RATE else 0
+            yield found("the same name" + ("" if chance is None else f", and {_odds(chance)}"), True, doubt)
+        elif chance is None:
+            yield found("a near name, and no face to compare", not is_namesake, 0 if is_namesake else 0.5)
+        elif chance <= _NEAR_NAME_RATE:
+            yield found(f"a near name, and {_odds(chance)}", True)
+        else:
+            doubt = 0.2 if chance <= _WORTH_A_LOOK * _NEAR_NAME_RATE and not is_namesake else 0
+            yield found(f"a near name, and {_odds(chance)}", False, doubt)
 
 
-def _by_surname(
-    subjects: Sequence[Subject], centres: dict[int, Floats], faces: Faces
-) -> dict[int, tuple[str, str]]:
+def _by_surname(subjects: Sequence[Subject], centres: dict[int, Floats], faces: Faces) -> Iterator[Match]:
     """Joe may be Joseph. Too many people share a surname and an initial for that to count without a face."""
     namesakes = defaultdict(list)
     for name in faces.places:
         namesakes[_initial_and_surname(name)].append(name)
-    found = {}
     for subject in (one for one in subjects if one.id in centres and len(name_words(one.name)) > 1):
-        names = namesakes[_initial_and_surname(subject.name)]
-        chance, name = min(
-            ((faces.chance(centres[subject.id], name) or 0, name) for name in names), default=(1, "")
-        )
-        if chance * len(names) <= _NEAR_NAME_RATE and names:
-            found[subject.id] = name, f"the same surname and initial, and {_odds(chance)}"
-    return found
+        if names := namesakes[_initial_and_surname(subject.name)]:
+            chance, name = min((faces.chance(centres[subject.id], name) or 0, name) for name in names)
+            if chance * len(names) <= _NEAR_NAME_RATE:
+                yield Match(subject.id, name, f"the same surname and initial, and {_odds(chance)}", True)
 
 
 def _initial_and_surname(name: str) -> tuple[str, str]:
@@ -123,17 +137,16 @@ def _initial_and_surname(name: str) -> tuple[str, str]:
     return words[0][:1], words[-1]
 
 
-def _by_face(centres: dict[int, Floats], faces: Faces) -> dict[int, tuple[str, str]]:
+def _by_face(centres: dict[int, Floats], faces: Faces) -> Iterator[Match]:
     if not centres:
-        return {}
+        return
     names = list(faces.places)
     scores, places = nearest(np.stack(list(centres.values())), faces.centres, 1)
     chances = map(faces.cohort.frontal.chance, scores[:, 0].tolist())
-    return {
-        subject: (names[place], _odds(chance))
-        for subject, place, chance in zip(centres, places[:, 0], chances, strict=True)
-        if chance * max(len(names), _FEWEST) <= _ANY_NAME_RATE
-    }
+    for subject, place, chance in zip(centres, places[:, 0], chances, strict=True):
+        # Up to twice the rate, a subject stays but a reviewer is asked.
+        if (share := chance * max(len(names), _FEWEST) / _ANY_NAME_RATE) <= 2:
+            yield Match(subject, names[place], _odds(chance), share <= 1, 0.2 if share <= 1 else 0.05)
 
 
 def _odds(chance: float) -> str:

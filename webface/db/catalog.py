@@ -1,26 +1,31 @@
 """Open the catalog, at the current format."""
 
 import sqlite3
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Select, create_engine, event, func, inspect, select
+from sqlalchemy import URL, Connection, Engine, Row, Select, create_engine, event, func, inspect, select
 
 from webface.db import schema as s
+from webface.db.journal import JOURNAL_FILE, start_journal
 from webface.errors import WebfaceError
 
-FORMAT = "3"  # the newest migration
+FORMAT = "4"  # the newest migration
 MIGRATIONS = Path(__file__).parent / "migrations"
+
+AnyRow = Row[*tuple[Any, ...]]
 
 
 def open_catalog(path: Path) -> Engine:
     engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
-    event.listen(engine, "connect", _configure)
+    event.listen(engine, "connect", partial(_configure, path.absolute().with_name(JOURNAL_FILE)))
     event.listen(engine, "begin", lambda db: db.exec_driver_sql("BEGIN"))
     with engine.begin() as db:
         is_new = not inspect(db).has_table("alembic_version")
         if is_new or db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() != FORMAT:
             _migrate(db, path)
+        start_journal(db)
     return engine
 
 
@@ -33,10 +38,13 @@ def merged_into(db: Connection) -> dict[int, int]:
     return dict(db.execute(select(s.merges.c.subject_id, s.merges.c.into_id)).all())
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
+def _configure(journal: Path, connection: sqlite3.Connection, _: object) -> None:
     # We say BEGIN ourselves: left to the driver, reads and table changes stand outside the transaction.
     connection.isolation_level = None
-    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+    connection.execute("ATTACH ? AS journal", [str(journal)])
+    # After a power cut a stage can do its last work again. A person should not have to.
+    durability = ("main.synchronous = NORMAL", "journal.synchronous = FULL")
+    for pragma in ("journal_mode = WAL", *durability, "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, select, union_all
 
 from webface.ages import age_objection
 from webface.db import schema as s
+from webface.db.decisions import Ruling, on_photos
 from webface.licenses import is_allowed
 from webface.reasons import Reason
 
@@ -27,14 +28,16 @@ class Objection:
 
 
 def against_links(db: Connection, link_ids: list[int], licenses: tuple[str, ...]) -> Iterator[Objection]:
-    return _objections(db, s.links.c.id, s.links.c.id.in_(link_ids), licenses)
+    return _objections(db, s.links.c.id, s.links.c.id.in_(link_ids), licenses, {})
 
 
 def against_photos(db: Connection, licenses: tuple[str, ...]) -> Iterator[Objection]:
-    return _objections(db, s.links.c.photo_id, s.links.c.photo_id.is_not(None), licenses)
+    return _objections(db, s.links.c.photo_id, s.links.c.photo_id.is_not(None), licenses, on_photos(db))
 
 
-def _objections(db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...]) -> Iterator[Objection]:
+def _objections(
+    db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...], said: dict[int, Ruling]
+) -> Iterator[Objection]:
     # Whatever any source says of the same address counts, even one whose link was never fetched.
     same = s.links.alias()
     # And whatever is known of the same person under another id.
@@ -51,11 +54,13 @@ def _objections(db: Connection, key: Any, wanted: Any, licenses: tuple[str, ...]
     )
     today = date.today()
     for id_, rows in groupby(db.execute(facts.where(wanted).order_by(key)), key=lambda row: row.id):
-        if found := _objection(list(rows), licenses, today):
+        if found := _objection(list(rows), licenses, today, said.get(id_)):
             yield Objection(id_, *found)
 
 
-def _objection(facts: Sequence[Fact], licenses: tuple[str, ...], today: date) -> tuple[Reason, str] | None:
+def _objection(
+    facts: Sequence[Fact], licenses: tuple[str, ...], today: date, ruling: Ruling | None
+) -> tuple[Reason, str] | None:
     if reservations := [fact.reservation for fact in facts if fact.reservation]:
         return Reason.OPTED_OUT, min(reservations)
 
@@ -69,6 +74,8 @@ def _objection(facts: Sequence[Fact], licenses: tuple[str, ...], today: date) ->
     }
     if Reason.MINOR in ages:
         return Reason.MINOR, "somebody tagged in it was under 18"
+    if ruling == Ruling.MINOR:
+        return Reason.MINOR, "a reviewer saw somebody under 18 in it"
 
     given = sorted({fact.license for fact in facts if fact.license})
     if not given and (licenses or any(fact.kind == s.Kind.ROSTER for fact in facts)):
@@ -76,6 +83,6 @@ def _objection(facts: Sequence[Fact], licenses: tuple[str, ...], today: date) ->
     if others := [license for license in given if licenses and not is_allowed(license, licenses)]:
         return Reason.LICENSE, others[0]
 
-    if Reason.AGE_UNSURE in ages:
+    if Reason.AGE_UNSURE in ages and ruling != Ruling.ADULT:
         return Reason.AGE_UNSURE, "undated" if None in dates else "its date is not exact enough"
     return None

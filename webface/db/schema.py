@@ -74,6 +74,23 @@ def _outcome() -> tuple[Column[str], Column[str]]:
     return Column("reason", Text), Column("detail", Text)
 
 
+def face_columns() -> list[Column[Any]]:
+    """A face, in terms that hold for any detector."""
+    return [Column("sha256", Text, index=True), *(Column(name, Float) for name in ("x1", "y1", "x2", "y2"))]
+
+
+def decision_columns() -> list[Column[Any]]:
+    return [
+        _id(),
+        Column("step", Integer, nullable=False, index=True),  # rises; what one key press decided shares one
+        *(Column(name, Text, nullable=False) for name in ("who", "at", "kind")),  # the last is a `Ruling`
+        Column("subject", Text, index=True),  # a subject's key
+        Column("other", Text),  # another's, or a name in a benchmark
+        *face_columns(),
+        Column("draw_id", Integer),  # of the spot check
+    ]
+
+
 # Facts from sources.
 
 
@@ -174,6 +191,9 @@ tags = Table(
     Column("region", Text),  # where in the photo the source says that they are: a `Region`
 )
 
+# The journal's decisions, as the stages last took them up.
+decisions = Table("decisions", metadata, *decision_columns())
+
 # Derived rows.
 
 # The pack and settings that made each stage's rows.
@@ -226,6 +246,7 @@ seeds = Table(
     Column("total", Vector("<f4")),  # the sum of its faces' templates, for each of its looks
     Column("looks", Integer),
     Column("wide", Vector("<f4")),  # the weighted sum of them all, in the cohort's space
+    Column("rivalry", Float),  # the next face's claim, as a share of its own
     *_outcome(),
 )
 
@@ -244,7 +265,7 @@ merges = Table(
     metadata,
     _part_of("subject", primary_key=True),
     Column("into_id", Integer, ForeignKey("subjects.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("likeness", Float, nullable=False),
+    Column("likeness", Float),  # None if it is on a reviewer's word
 )
 
 # Subjects who were not merged, though they are closer than strangers.
@@ -267,6 +288,15 @@ assignments = Table(
     Column("score", Float),
     Column("chance", Float),  # that a stranger's face would do as well
     Column("reason", Text),
+    Column("reviewed", Text),  # "face", or "copy" if the decision was on another copy of the shot
+)
+
+# Faces that are the same shot as one that a reviewer has decided on.
+copies = Table(
+    "copies",
+    metadata,
+    _part_of("face", primary_key=True),
+    Column("original_id", Integer, ForeignKey("faces.id", ondelete="CASCADE"), primary_key=True, index=True),
 )
 
 exclusions = Table("exclusions", metadata, _part_of("subject", primary_key=True), *_outcome())
@@ -284,11 +314,59 @@ comparisons = Table(
     "comparisons", metadata, Column("digest", Text, primary_key=True), Column("copies", JSON, nullable=False)
 )
 
+# The next three stand until `curate` replaces them, so that a review can go on while the stages run.
+
+# The benchmarks' people whom a subject is, or may be.
+overlaps = Table(
+    "overlaps",
+    metadata,
+    _part_of("subject", primary_key=True),
+    Column("name", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("benchmark", "evidence")),
+    Column("removes", Boolean, nullable=False),
+    Column("picture", LargeBinary),  # a JPEG of the benchmark's photos, if the match is in doubt
+)
+
+
+class Asks(StrEnum):
+    SEED = "seed"
+    FACE = "face"
+    NEAR_MISS = "near_miss"
+    MERGE = "merge"
+    OVERLAP = "overlap"
+    AGE = "age"
+
+
+# The review's queue.
+questions = Table(
+    "questions",
+    metadata,
+    Column("place", Integer, primary_key=True),
+    Column("kind", Text, nullable=False, index=True),  # what it `Asks`
+    _part_of("subject", nullable=False, index=True),
+    Column("other_id", Integer, ForeignKey("subjects.id", ondelete="CASCADE"), index=True),
+    _part_of("face", index=True),
+    _part_of("photo", index=True),
+    Column("name", Text),  # in a benchmark
+)
+
+# The dataset when those were asked.
+census = Table(
+    "census",
+    metadata,
+    _id(),
+    Column("last_step", Integer, nullable=False),  # of the decisions in force
+    Column("sketch", LargeBinary, nullable=False),
+)
+
 # A view: every assigned face, with the reason why it is out, or none if it is in.
 face_outcomes = table(
     "face_outcomes",
     column("face_id"),
+    column("sha256"),
+    column("x1"),
     column("subject_id"),
+    column("score"),
     column("confidence"),
     column("reason"),
     column("detail"),

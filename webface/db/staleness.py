@@ -24,6 +24,8 @@ class Stage(StrEnum):
     CURATE = "curate"
 
 
+EXPORT = "export"  # its record stands among the stages' until the dataset changes
+
 CRAWLS_UNDER_WAY = select(s.sources).where(
     exists().where(s.pages.c.source_id == s.sources.c.id, s.pages.c.reason.is_(None))
 )
@@ -49,7 +51,7 @@ _ROWS = {
 }
 
 
-def recorded_inputs(db: Connection, stage: Stage) -> Inputs | None:
+def recorded_inputs(db: Connection, stage: str) -> Inputs | None:
     inputs: Inputs | None = db.scalar(select(s.stages.c.inputs).where(s.stages.c.name == stage))
     return inputs
 
@@ -71,8 +73,13 @@ def begin_stage(db: Connection, stage: Stage, inputs: Inputs) -> None:
             db.execute(delete(table))
     if stage == Stage.DETECT:
         db.execute(update(s.photos).values(searched=False, reason=None, detail=None))
-    db.execute(delete(s.stages).where(s.stages.c.name.in_([stage, Stage.CURATE])))
+    db.execute(delete(s.stages).where(s.stages.c.name.in_([stage, Stage.CURATE, EXPORT])))
     db.execute(insert(s.stages).values(name=stage, inputs=inputs))
+
+
+def record_export(db: Connection, inputs: Inputs) -> None:
+    if recorded_inputs(db, EXPORT) != inputs:
+        db.execute(insert(s.stages).prefix_with("OR REPLACE").values(name=EXPORT, inputs=inputs))
 
 
 def outdate_photos(db: Connection, photo_ids: Ids) -> None:
@@ -99,7 +106,7 @@ def outdate_assignments(db: Connection, photo_ids: Ids) -> None:
 def outdate_curation(db: Connection) -> None:
     for table in _ROWS[Stage.CURATE]:
         db.execute(delete(table))
-    db.execute(delete(s.stages).where(s.stages.c.name == Stage.CURATE))
+    db.execute(delete(s.stages).where(s.stages.c.name.in_([Stage.CURATE, EXPORT])))
 
 
 def photos_of(subject_ids: Ids) -> Select[int]:

@@ -19,6 +19,7 @@ from webface.pipeline.verbs import (
     export,
     import_,
     init,
+    report,
     seed,
     status,
 )
@@ -43,6 +44,7 @@ __all__ = [
     "export",
     "import_",
     "init",
+    "report",
     "seed",
     "status",
     "train",

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, FromClause, Select, func, select
 
 from webface.db import schema as s
 from webface.db.catalog import count
+from webface.db.decisions import waiting_decisions
 from webface.db.staleness import (
     CRAWLS_UNDER_WAY,
     UNASSIGNED_FACES,
@@ -41,6 +42,8 @@ class Funnel:
     doubtful_pairs: int  # of subjects, who may be one person
     poses: dict[str, dict[str, int]]  # by pose: the faces, and those that have a label
     expected_wrong: float | None  # labels in the dataset; None if that cannot be estimated
+    questions: int  # in the review's queue, at the last build
+    waiting_decisions: int  # made or undone in review, and not yet built in
     next_stage: str | None  # the first with work left
 
     def as_json(self) -> dict[str, Any]:
@@ -83,6 +86,8 @@ def read_funnel(db: Connection) -> Funnel:
         doubtful_pairs=count(db, select(s.lookalikes).where(s.lookalikes.c.doubtful)),
         poses=_poses(db),
         expected_wrong=None if wrong is None else round(wrong, 1),
+        questions=count(db, select(s.questions.c.place)),
+        waiting_decisions=waiting_decisions(db),
         next_stage=next_stage,
     )
 
@@ -90,7 +95,9 @@ def read_funnel(db: Connection) -> Funnel:
 def _stages_with_work(db: Connection) -> Iterator[str]:
     if db.scalar(select(CRAWLS_UNDER_WAY.exists() | UNCOLLECTED_LINKS.exists())):
         yield "crawl"
-    yield from (stage.value for stage in Stage if has_work(db, stage))
+    for stage in Stage:
+        if has_work(db, stage) or (stage == Stage.SEED and waiting_decisions(db)):
+            yield stage.value
 
 
 def _poses(db: Connection) -> dict[str, dict[str, int]]:

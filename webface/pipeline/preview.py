@@ -14,7 +14,7 @@ from webface.crawler.web.fetcher import Fetcher
 from webface.crawler.wikimedia.crawl import ROW
 from webface.curate.benchmarks import Benchmark
 from webface.curate.curate import excluded_subjects
-from webface.curate.overlap import overlap_of
+from webface.curate.overlap import find_matches, removals
 from webface.db import schema as s
 from webface.db.catalog import open_catalog
 from webface.db.workspace import CATALOG_FILE, Workspace
@@ -83,7 +83,7 @@ def _prospects(db: Connection, settings: Settings, benchmarks: list[Benchmark]) 
     subjects = db.execute(
         select(s.subjects, photos.label("images")).order_by(*s.subjects.c["name", "key"])
     ).all()
-    dropped = excluded_subjects(subjects, overlap_of(subjects, benchmarks, settings), settings)
+    dropped = excluded_subjects(subjects, removals(find_matches(subjects, benchmarks, settings)), settings)
     return [
         Prospect(one.key, one.name, one.born, one.images, *dropped.get(one.id, (None, None)))
         for one in subjects

@@ -15,12 +15,14 @@ from webface.crawler.sources import Crawled, Site, add_source, finish_sources
 from webface.curate.curate import curate as curate_subjects
 from webface.curate.export import export as export_folders
 from webface.curate.export import require_ours
-from webface.db.staleness import Stage
-from webface.db.workspace import Workspace, read_workspace, require_workspace
+from webface.db.decisions import waiting_decisions
+from webface.db.staleness import Stage, record_export
+from webface.db.workspace import Workspace, as_setting, read_workspace, require_workspace
 from webface.errors import EmptyDatasetError, WebfaceError
 from webface.pipeline.funnel import Funnel, read_funnel
 from webface.pipeline.plan import Options, Plan
 from webface.pipeline.preview import Preview, preview_crawl
+from webface.pipeline.report.page import REPORT_FILE, require_our_report, write_report
 from webface.progress import say
 from webface.vision.runtime import choose_device
 
@@ -32,6 +34,7 @@ class Built:
     dataset: Path
     funnel: Funnel
     work: dict[str, int]  # by stage: the photos, faces or subjects that it had to handle
+    report: Path | None = None
 
 
 def build(
@@ -50,6 +53,7 @@ def build(
     plan.require_contact(opened)
     dataset = _dataset_folder(plan, out)
     require_ours(dataset)
+    require_our_report(plan.root / REPORT_FILE)
     benchmarks, device = plan.benchmarks, plan.tried_device()
     cleared = ", ".join(f"{benchmark.title} ({len(benchmark.names):,} people)" for benchmark in benchmarks)
     say(f"Leaving out: {cleared or 'nobody'}.")
@@ -61,8 +65,9 @@ def build(
         work["seed"] = seed_subjects(held)
         work["assign"] = assign_faces(held)
         work["curate"] = curate_subjects(held, benchmarks, plan.pack, device)
-        work["export"] = export_folders(held, plan.pack, dataset)
-        return Built(dataset, _unless_empty(held), work)
+        work["export"] = _export(plan, held, dataset)
+        funnel = write_report(held, plan.root / REPORT_FILE)
+        return Built(dataset, _unless_empty(funnel), work, plan.root / REPORT_FILE)
 
 
 def init(workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) -> Path:
@@ -128,8 +133,21 @@ def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
 def export(workspace: str | Path = DEFAULT_WORKSPACE, *, out: str | Path | None = None) -> Built:
     with _ready_for(None, workspace) as (plan, held):
         dataset = _dataset_folder(plan, out)
-        work = {"export": export_folders(held, plan.pack, dataset)}
-        return Built(dataset, _unless_empty(held), work)
+        with held.catalog.connect() as db:
+            if waiting_decisions(db):
+                raise WebfaceError("Decisions from the review are not built in yet. Run `webface build`.")
+        work = {"export": _export(plan, held, dataset)}
+        return Built(dataset, _unless_empty(status(workspace)), work)
+
+
+def report(
+    workspace: str | Path = DEFAULT_WORKSPACE, *, out: str | Path | None = None, faces: bool = False
+) -> Path:
+    """Write `report.html`, and return its path. It shows faces only if asked to."""
+    with read_workspace(Path(workspace)) as opened:
+        file = opened.root / REPORT_FILE if out is None else Path(out).expanduser()
+        write_report(opened, file, faces)
+    return file
 
 
 def status(workspace: str | Path = DEFAULT_WORKSPACE) -> Funnel:
@@ -162,9 +180,14 @@ def _dataset_folder(plan: Plan, out: str | Path | None) -> Path:
     return (plan.root / "dataset" if out is None else Path(out).expanduser()).resolve()
 
 
-def _unless_empty(workspace: Workspace) -> Funnel:
-    with workspace.catalog.connect() as db:
-        funnel = read_funnel(db)
+def _export(plan: Plan, held: Workspace, dataset: Path) -> int:
+    written = export_folders(held, plan.pack, dataset)
+    with held.catalog.begin() as db:
+        record_export(db, {"folder": as_setting(plan.root, dataset), "settings": plan.settings.of_dataset()})
+    return written
+
+
+def _unless_empty(funnel: Funnel) -> Funnel:
     if not funnel.faces.kept:
         raise EmptyDatasetError(f"The dataset is empty, because {funnel.why_empty()}.")
     return funnel

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from math import ceil
 from pathlib import Path
 
 import pillow_heif
@@ -46,9 +47,14 @@ class Header:
     taken: str  # by the camera's clock, as EXIF spells it; or empty
 
 
-def decode(source: Path | bytes) -> Image.Image:
-    """Read the image, known by its content, and turn it as its EXIF orientation says."""
+def decode(source: Path | bytes, shrink: float = 1) -> Image.Image:
+    """Read the image, known by its content, and turn it as its EXIF orientation says.
+
+    It may come up to `shrink` times smaller, where that saves time.
+    """
     with _opened(source) as image:
+        if shrink >= 2:
+            image.draft(None, (ceil(image.width / shrink), ceil(image.height / shrink)))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return _as_rgb(image)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from webface.arrays import Floats, Pixels
+from webface.arrays import Floats, Ints, Pixels
 
 _WORTH_A_LOOK = 0.8  # correlation of the blurred faces, as the detector aligned them
 _SAME_SHOT = 0.989  # correlation of their fine detail, once one is fitted onto the other
@@ -20,28 +20,31 @@ _STEPS = 6
 _EDGE = 4  # pixels that a crop or a fit may have spoilt
 
 
-def find_copies(patches: Pixels) -> list[tuple[int, int]]:
-    """The pairs among patches (n, s, s) that are one shot: resized, recompressed, cropped or mirrored."""
+def find_copies(patches: Pixels, among: Ints | None = None) -> list[tuple[int, int]]:
+    """The pairs of patches (n, s, s) that are one shot: resized, recompressed, cropped or mirrored.
+
+    With `among`, only the pairs that have one of those patches.
+    """
     return [
         (one, other)
-        for one, other, mirrored in _candidates(patches)
+        for one, other, mirrored in _candidates(patches, np.arange(len(patches)) if among is None else among)
         if _sameness(patches[one], patches[other, :, ::-1] if mirrored else patches[other]) >= _SAME_SHOT
     ]
 
 
-def _candidates(patches: Pixels) -> list[tuple[int, int, bool]]:
+def _candidates(patches: Pixels, among: Ints) -> list[tuple[int, int, bool]]:
     """(i, j, mirrored) for the pairs among patches (n, s, s) that look alike from afar."""
     blurred = ndimage.gaussian_filter(patches.astype(np.float32), (0, 1.2, 1.2))
     blurred -= ndimage.gaussian_filter(blurred, (0, 4, 4))
     # A detector places two copies of a face a little differently.
     moved = np.stack([_standard(np.roll(blurred, shift, (1, 2))) for shift in product((-1, 0, 1), repeat=2)])
-    views = np.concatenate([_standard(blurred), _standard(blurred[:, :, ::-1])])
-    count, pairs = len(patches), set()
-    for start in range(0, count, _BLOCK):
+    views = np.concatenate([_standard(blurred[among]), _standard(blurred[among, :, ::-1])])
+    shown, pairs = np.tile(among, 2), set()
+    for start in range(0, len(patches), _BLOCK):
         for at, alike in enumerate((moved[:, start : start + _BLOCK] @ views.T).max(axis=0), start):
-            alike[[at, count + at]] = -1
+            alike[shown == at] = -1
             for best in np.argsort(-alike, kind="stable")[:_LOOKS]:
-                is_mirrored, other = divmod(int(best), count)
+                is_mirrored, other = best >= len(among), int(shown[best])
                 if alike[best] >= _WORTH_A_LOOK:
                     pairs.add((min(at, other), max(at, other), bool(is_mirrored)))
     return sorted(pairs)

@@ -1,0 +1,155 @@
+"""The review's queue: what is in doubt, in the order of what an answer is likely to be worth.
+
+Worth is reckoned in faces gained, and a wrong label that goes counts as several.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import ceil
+
+from sqlalchemy import Connection, exists, func, select
+
+from webface.curate.overlap import Match
+from webface.db import schema as s
+from webface.db.catalog import count, merged_into
+from webface.reasons import Reason
+from webface.vision.cohort import Cohort
+
+_WRONG_LABEL = 100.0  # faces lost that are as bad
+_SHARE = 0.1  # of the dataset's faces, the least sure, that are asked about
+_NEAR = 0.05  # a near miss scores as only this share of strangers do
+_CONTESTED = 0.5  # a rival with this share of a seed's claim
+
+
+@dataclass(frozen=True)
+class Question:
+    worth: float
+    kind: s.Asks
+    subject_id: int
+    other_id: int | None = None
+    face_id: int | None = None
+    photo_id: int | None = None
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How curation has left the subjects."""
+
+    images: Mapping[int, int]  # that each has, whether they are in or not
+    reasons: Mapping[int, str]  # why they are out
+    minimum: int
+
+    def could_be_in(self, subject_id: int, *but_for: Reason) -> bool:
+        return self.reasons.get(subject_id) in (None, Reason.TOO_FEW, *but_for)
+
+
+def ask(db: Connection, standing: Standing, matches: list[Match]) -> list[Question]:
+    """Ties keep the order in which each kind comes, which follows hashes and keys."""
+    kinds = (_seeds, _faces, _near_misses, _merges, _ages)
+    questions = [question for kind in kinds for question in kind(db, standing)]
+    return sorted([*questions, *_overlaps(standing, matches)], key=lambda question: -question.worth)
+
+
+def _seeds(db: Connection, standing: Standing) -> Iterator[Question]:
+    photos = select(func.count(s.photos.c.id.distinct())).select_from(s.tagged_links.join(s.photos))
+    photos = photos.where(s.tags.c.subject_id == s.seeds.c.subject_id, s.photos.c.reason.is_(None))
+    seeds = select(s.seeds.c.subject_id, s.seeds.c.rivalry, photos.scalar_subquery()).join(s.subjects)
+    seeds = seeds.where(s.seeds.c.reason.is_not(None) | (s.seeds.c.rivalry >= _CONTESTED))
+    for subject, rivalry, tagged in db.execute(seeds.order_by(s.subjects.c.key)):
+        if tagged < standing.minimum or not standing.could_be_in(subject, Reason.UNSURE, Reason.NO_SEED):
+            continue
+        if rivalry is None or subject in standing.reasons:
+            yield Question(tagged / 2, s.Asks.SEED, subject)
+        else:
+            yield Question(_WRONG_LABEL * standing.images[subject] * rivalry / 10, s.Asks.SEED, subject)
+
+
+def _faces(db: Connection, _: Standing) -> Iterator[Question]:
+    outcome = s.face_outcomes.c
+    kept = select(*outcome["face_id", "subject_id", "confidence"]).where(outcome.reason.is_(None))
+    unseen = kept.join(s.assignments, s.assignments.c.face_id == outcome.face_id)
+    unseen = unseen.where(s.assignments.c.reviewed.is_(None)).order_by(
+        outcome.confidence.nulls_last(), s.assignments.c.chance.desc(), *outcome["score", "sha256", "x1"]
+    )
+    for face, subject, confidence in db.execute(unseen.limit(ceil(_SHARE * count(db, kept)))):
+        yield Question(
+            _WRONG_LABEL * (1 - (1 if confidence is None else confidence)), s.Asks.FACE, subject, face_id=face
+        )
+
+
+def _near_misses(db: Connection, standing: Standing) -> Iterator[Question]:
+    """The best face in each photo that gave the subject none, if enough of those would lift them over."""
+    if not (arrays := db.scalar(select(s.calibration.c.cohort))):
+        return
+    named, other = s.assignments.alias(), s.faces.alias()
+    has_one = exists().where(
+        other.c.photo_id == s.faces.c.photo_id,
+        named.c.face_id == other.c.id,
+        named.c.subject_id + 0 == s.assignments.c.subject_id,
+        named.c.reason.is_(None),
+    )
+    is_near = s.assignments.c.score >= Cohort.from_arrays(arrays).plain.level(_NEAR)
+    misses = (
+        select(s.assignments.c.subject_id, s.faces.c.photo_id, s.faces.c.id)
+        .select_from(
+            s.exclusions.join(s.assignments, s.assignments.c.subject_id == s.exclusions.c.subject_id)
+        )
+        .join(s.faces)
+        .join(s.photos)
+        .where(
+            s.exclusions.c.reason == Reason.TOO_FEW, s.assignments.c.reason.is_not(None), is_near, ~has_one
+        )
+        .where(s.assignments.c.reviewed.is_(None), ~exists().where(s.holds.c.photo_id == s.photos.c.id))
+        .order_by(s.assignments.c.score.desc(), s.photos.c.sha256)
+    )
+    found: dict[int, dict[int, int]] = defaultdict(dict)
+    for subject, photo, face in db.execute(misses):
+        found[subject].setdefault(photo, face)
+    for subject, faces in found.items():
+        if len(faces) >= (needed := standing.minimum - standing.images[subject]):
+            worth = standing.minimum / (2 * needed**2)
+            yield from (Question(worth, s.Asks.NEAR_MISS, subject, face_id=face) for face in faces.values())
+
+
+def _merges(db: Connection, standing: Standing) -> Iterator[Question]:
+    into, asked = merged_into(db), set()
+    pairs = select(*s.lookalikes.c["subject_id", "other_id", "likeness"]).where(s.lookalikes.c.doubtful)
+    pairs = pairs.join(s.subjects, s.subjects.c.id == s.lookalikes.c.subject_id)
+    for *pair, likeness in db.execute(pairs.order_by(s.lookalikes.c.likeness.desc(), s.subjects.c.key)):
+        small, large = sorted((into.get(one, one) for one in pair), key=standing.images.__getitem__)
+        # To be one person with somebody in a benchmark matters too.
+        is_open = any(map(standing.could_be_in, (small, large))) and all(
+            standing.could_be_in(one, Reason.OVERLAP) for one in (small, large)
+        )
+        if is_open and small != large and (both := frozenset((small, large))) not in asked:
+            asked.add(both)
+            yield Question(min(likeness, 1) * max(standing.images[small], 1), s.Asks.MERGE, small, large)
+
+
+def _overlaps(standing: Standing, matches: list[Match]) -> Iterator[Question]:
+    """`matches` are by person. None is asked of somebody whom a plain match removes anyway."""
+    gone = {match.subject_id for match in matches if match.removes and not match.doubt}
+    for match in (one for one in matches if one.doubt and one.subject_id not in gone):
+        images = standing.images[match.subject_id]
+        if images >= standing.minimum and standing.could_be_in(match.subject_id, Reason.OVERLAP):
+            yield Question(match.doubt * images, s.Asks.OVERLAP, match.subject_id, name=match.name)
+
+
+def _ages(db: Connection, standing: Standing) -> Iterator[Question]:
+    """Photos that would give the dataset a face."""
+    held = (
+        select(s.holds.c.photo_id, s.assignments.c.subject_id)
+        .select_from(s.holds.join(s.photos).join(s.faces).join(s.assignments).outerjoin(s.verdicts))
+        .where(s.holds.c.reason == Reason.AGE_UNSURE, s.assignments.c.reason.is_(None))
+        .where(s.verdicts.c.reason.is_(None))
+        .order_by(s.photos.c.sha256, s.faces.c.x1)
+    )
+    people = defaultdict(list)
+    for photo, subject in db.execute(held):
+        if standing.could_be_in(subject):
+            people[photo].append(subject)
+    yield from (
+        Question(len(some) / 2, s.Asks.AGE, some[0], photo_id=photo) for photo, some in people.items()
+    )

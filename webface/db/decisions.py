@@ -1,0 +1,173 @@
+"""What reviewers' decisions say of the catalog's present faces, subjects and photos.
+
+A decision names a subject by their source's id, and a face by its photo's hash and its box, so it outlives
+every derived row. Of two decisions on one thing, the later stands.
+"""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Select,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    tuple_,
+    union_all,
+)
+
+from webface.db import schema as s
+from webface.db.catalog import AnyRow, count
+from webface.db.journal import SAVED
+from webface.db.staleness import Ids, outdate_assignments, outdate_photos, photos_of
+
+SAME_FACE = 0.4  # the overlap of two detectors' boxes
+
+
+class Ruling(StrEnum):
+    # On a face. A move is an acceptance under another name.
+    ACCEPT = "accept"
+    REJECT = "reject"
+    SEED = "seed"
+    # On a subject
+    KEEP = "keep"
+    DROP = "drop"
+    # On a subject and an `other`, who gives the name
+    MERGE = "merge"
+    APART = "apart"
+    # On a subject and an `other` who is in a benchmark
+    OVERLAP = "overlap"
+    NAMESAKE = "namesake"
+    # On a photo
+    ADULT = "adult"
+    MINOR = "minor"
+    # On a draw of the spot check: what the pipeline did with it was
+    RIGHT = "right"
+    WRONG = "wrong"
+
+
+ON_FACES = (Ruling.ACCEPT, Ruling.REJECT, Ruling.SEED)
+ON_SUBJECTS = (Ruling.KEEP, Ruling.DROP)
+ON_PAIRS = (Ruling.MERGE, Ruling.APART)
+ON_OVERLAPS = (Ruling.OVERLAP, Ruling.NAMESAKE)
+ON_PHOTOS = (Ruling.ADULT, Ruling.MINOR)
+
+
+def box_overlap(one: FromClause, other: FromClause) -> ColumnElement[float]:
+    """Intersection over union, of two tables' boxes."""
+    a, b = one.c, other.c
+    width = func.max(func.min(a.x2, b.x2) - func.max(a.x1, b.x1), 0)
+    height = func.max(func.min(a.y2, b.y2) - func.max(a.y1, b.y1), 0)
+    areas = (a.x2 - a.x1) * (a.y2 - a.y1) + (b.x2 - b.x1) * (b.y2 - b.y1)
+    share: ColumnElement[float] = width * height / (areas - width * height)
+    return share
+
+
+def on_faces(
+    db: Connection, said: FromClause = s.decisions, photo_ids: Ids | None = None
+) -> dict[int, AnyRow]:
+    """By face. Each row also has its `subject_id` and `photo_id`."""
+    later = said.alias()
+    reseeded = exists().where(
+        later.c.subject == said.c.subject, later.c.kind == Ruling.SEED, later.c.step > said.c.step
+    )
+    query = (
+        _with_subjects(said, ON_FACES)
+        .add_columns(s.faces.c.id.label("face_id"), s.faces.c.photo_id)
+        .join(s.photos, s.photos.c.sha256 == said.c.sha256)
+        .join(s.faces, (s.faces.c.photo_id == s.photos.c.id) & (box_overlap(said, s.faces) >= SAME_FACE))
+        .where((said.c.kind != Ruling.SEED) | ~reseeded)
+        .order_by(box_overlap(said, s.faces))
+    )
+    rows = db.execute(query if photo_ids is None else query.where(s.photos.c.id.in_(photo_ids)))
+    found: dict[int, AnyRow] = {}
+    for row in {row.id: row for row in rows}.values():  # each with the face that it overlaps most
+        old = found.get(row.face_id)
+        if not (old and (old.kind, row.kind, old.subject) == (Ruling.SEED, Ruling.ACCEPT, row.subject)):
+            found[row.face_id] = row
+    return found
+
+
+def on_people(db: Connection, into: dict[int, int], said: FromClause = s.decisions) -> dict[int, AnyRow]:
+    """Keep or drop. Subjects who are merged `into` one share a decision, under that one's id."""
+    rows = db.execute(_with_subjects(said, ON_SUBJECTS))
+    return {into.get(row.subject_id, row.subject_id): row for row in rows}
+
+
+def on_pairs(db: Connection, said: FromClause = s.decisions) -> Sequence[AnyRow]:
+    """Merge or keep apart, the latest first. Each row also has its `subject_id` and `other_id`."""
+    other = s.subjects.alias()
+    query = _with_subjects(said, ON_PAIRS).add_columns(other.c.id.label("other_id"))
+    rows = db.execute(query.join(other, other.c.key == said.c.other))
+    latest = {frozenset((row.subject_id, row.other_id)): row for row in rows}
+    return sorted(latest.values(), key=lambda row: -row.id)
+
+
+def on_overlaps(
+    db: Connection, into: dict[int, int], said: FromClause = s.decisions
+) -> dict[tuple[int, str], Ruling]:
+    """By person, as in `on_people`, and name in a benchmark."""
+    rows = db.execute(_with_subjects(said, ON_OVERLAPS))
+    return {(into.get(row.subject_id, row.subject_id), row.other): Ruling(row.kind) for row in rows}
+
+
+def on_photos(db: Connection, said: FromClause = s.decisions) -> dict[int, Ruling]:
+    query = select(s.photos.c.id, said.c.kind).join(said, said.c.sha256 == s.photos.c.sha256)
+    rows = db.execute(query.where(said.c.kind.in_(ON_PHOTOS)).order_by(said.c.id))
+    return {photo_id: Ruling(kind) for photo_id, kind in rows}
+
+
+def _with_subjects(said: FromClause, kinds: tuple[Ruling, ...]) -> Select[*tuple[Any, ...]]:
+    query = select(said, s.subjects.c.id.label("subject_id"))
+    query = query.join_from(said, s.subjects, s.subjects.c.key == said.c.subject)
+    return query.where(said.c.kind.in_(kinds)).order_by(said.c.id)
+
+
+def _missing_from(other: FromClause, said: FromClause) -> Select[*tuple[Any, ...]]:
+    return select(said).where(~exists().where(other.c.id == said.c.id, other.c.step == said.c.step))
+
+
+_NEW, _WITHDRAWN = _missing_from(s.decisions, SAVED), _missing_from(SAVED, s.decisions)
+_CHANGED = union_all(_NEW, _WITHDRAWN).subquery()
+
+
+def waiting_decisions(db: Connection) -> int:
+    """The steps that were taken or undone since the stages last took them up."""
+    return count(db, select(_CHANGED.c.step).distinct())
+
+
+def take_up_decisions(db: Connection) -> None:
+    """Bring the journal's decisions into force, and outdate what they bear on.
+
+    Stages heed only those in force, so one that is made while they run cannot leave a dataset half changed.
+    """
+    if not waiting_decisions(db):
+        return
+    changed = select(_CHANGED.c.sha256).where(_CHANGED.c.kind.in_(ON_FACES))
+    # A new seed also ends the one that was chosen before.
+    reseeded = select(_CHANGED.c.subject).where(_CHANGED.c.kind == Ruling.SEED)
+    earlier = select(SAVED.c.sha256).where(SAVED.c.kind == Ruling.SEED, SAVED.c.subject.in_(reseeded))
+    photos = select(s.photos.c.id).where(s.photos.c.sha256.in_(union_all(changed, earlier))).correlate(None)
+    outdate_photos(db, photos)
+
+    originals = select(s.faces.c.id).where(s.faces.c.photo_id.in_(photos)).correlate(None)
+    copies = select(s.faces.c.photo_id).join(s.copies, s.copies.c.face_id == s.faces.c.id).correlate(None)
+    outdate_assignments(db, copies.where(s.copies.c.original_id.in_(originals)))
+    pairs = select(_CHANGED).where(_CHANGED.c.kind.in_(ON_PAIRS)).subquery()
+    keys = union_all(select(pairs.c.subject), select(pairs.c.other))
+    outdate_assignments(db, photos_of(select(s.subjects.c.id).where(s.subjects.c.key.in_(keys))))
+    # Their chosen face may be in a photo that no longer tags them.
+    for table in (s.drafts, s.seeds):
+        taught = select(_CHANGED.c.subject).where(_CHANGED.c.kind.in_(ON_FACES))
+        subjects = select(s.subjects.c.id).where(s.subjects.c.key.in_(taught))
+        db.execute(delete(table).where(table.c.subject_id.in_(subjects)))
+
+    standing = tuple_(*s.decisions.c["id", "step"]).in_(select(*SAVED.c["id", "step"]))
+    db.execute(delete(s.decisions).where(~standing))
+    db.execute(insert(s.decisions).from_select(s.decisions.c.keys(), _NEW))

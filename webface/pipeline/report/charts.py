@@ -1,0 +1,104 @@
+"""The report's histograms. SQLite counts, so no face is loaded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from webface.arrays import Floats
+from webface.db import schema as s
+from webface.reasons import Reason
+from webface.vision.align import PROFILE_TURN
+
+Counts = Sequence[tuple[float, int]]  # a value, and how often it occurs
+
+_BARS = 50  # at most
+_outcome = s.face_outcomes.c
+
+
+@dataclass(frozen=True)
+class Histogram:
+    starts: list[float]  # of the bars
+    series: dict[str, list[int]]
+    marks: dict[str, float]  # in bars from the left
+    median: float  # of the first series
+    is_cut: bool  # the last bar also has the long tail
+
+    @classmethod
+    def of(
+        cls, series: Mapping[str, Counts], marks: Mapping[str, float], finest: float
+    ) -> "Histogram | None":
+        """None if there is nothing to show. No bar is narrower than `finest`."""
+        if not (arrays := {name: np.array(counts).T for name, counts in series.items() if counts}):
+            return None
+        values, times = np.hstack(list(arrays.values()))
+        low, high = (
+            min([values.min(), *marks.values()]),
+            max([_quantile(values, times, 0.995), *marks.values()]),
+        )
+        steps = (finest * 10**power * digit for power in count() for digit in (1, 2, 5))
+        step = next(step for step in steps if high - low < _BARS * step)
+        starts = (np.arange(np.floor(low / step), np.floor(high / step) + 1) * step).round(6).tolist()
+        edges = [-np.inf, *starts[1:], np.inf]
+        return cls(
+            starts,
+            {
+                name: np.histogram(x, edges, weights=n)[0].astype(int).tolist()
+                for name, (x, n) in arrays.items()
+            },
+            {name: (value - starts[0]) / step for name, value in marks.items()},
+            next(_quantile(x, n, 0.5) for x, n in arrays.values()),
+            bool(values.max() >= starts[-1] + step),
+        )
+
+    @property
+    def tallest(self) -> int:
+        return int(np.sum(list(self.series.values()), axis=0).max())
+
+
+def images_per_subject(db: Connection, minimum: int) -> Histogram | None:
+    def subjects(which: ColumnElement[bool]) -> Counts:
+        sizes = select(func.count().label("images")).where(which).group_by(_outcome.subject_id).subquery()
+        return _counts(db, sizes.c.images)
+
+    series = {
+        "in the dataset": subjects(_outcome.reason.is_(None)),
+        "too few": subjects(_outcome.reason == Reason.TOO_FEW),
+    }
+    return Histogram.of(series, {f"minimum {minimum}": minimum}, 1)
+
+
+def scores(db: Connection) -> Histogram | None:
+    score, reason = func.round(s.assignments.c.score, 4), s.assignments.c.reason
+    series = {
+        "got a name": _counts(db, score, reason.is_(None)),
+        "got none": _counts(db, score, reason.is_not(None)),
+    }
+    thresholds = db.execute(select(*s.calibration.c["link", "accept"])).mappings()
+    marks = {f"{name} {value:.3f}": value for row in thresholds for name, value in row.items()}
+    return Histogram.of(series, marks, 0.001)
+
+
+def poses(db: Connection) -> Histogram | None:
+    return Histogram.of(_of_kept(db, func.round(s.faces.c.turn, 3)), {"profile": PROFILE_TURN}, 0.01)
+
+
+def face_sizes(db: Connection) -> Histogram | None:
+    side = func.max(s.faces.c.x2 - s.faces.c.x1, s.faces.c.y2 - s.faces.c.y1)
+    return Histogram.of(_of_kept(db, func.round(side)), {}, 1)
+
+
+def _quantile(values: Floats, times: Floats, share: float) -> float:
+    return float(np.quantile(values, share, weights=times, method="inverted_cdf"))
+
+
+def _of_kept(db: Connection, value: ColumnElement[Any]) -> dict[str, Counts]:
+    return {"in the dataset": _counts(db, value, _outcome.face_id == s.faces.c.id, _outcome.reason.is_(None))}
+
+
+def _counts(db: Connection, value: ColumnElement[Any], *wanted: ColumnElement[bool]) -> Counts:
+    counted = select(value, func.count()).where(value.is_not(None), *wanted).group_by(value)
+    return [(value, times) for value, times in db.execute(counted)]

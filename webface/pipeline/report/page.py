@@ -1,0 +1,74 @@
+"""Fill the report's template. It holds no path and no reviewer's name, so that it can be passed around."""
+
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from sqlalchemy import func, select
+
+from webface import __version__
+from webface.curate.spot_check import Pool, estimate
+from webface.db import schema as s
+from webface.db.catalog import count
+from webface.db.journal import SAVED
+from webface.db.staleness import Stage, recorded_inputs
+from webface.db.workspace import Workspace
+from webface.errors import WebfaceError
+from webface.files import write_whole
+from webface.pipeline.funnel import Funnel, read_funnel
+from webface.pipeline.report import charts, tables
+from webface.reasons import Reason
+
+REPORT_FILE = "report.html"
+_OUR_MARK = b'<meta name="generator" content="webface'
+
+
+def require_our_report(file: Path) -> None:
+    """An earlier report may be replaced, but nothing else."""
+    if file.exists() and not (file.is_file() and _OUR_MARK in _start_of(file)):
+        raise WebfaceError(
+            f"Cannot write the report to {file}, which is not a webface report. Move that away."
+        )
+
+
+def write_report(workspace: Workspace, file: Path, faces: bool = False) -> Funnel:
+    """Return the funnel that it shows."""
+    require_our_report(file)
+    templates = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    templates.filters |= {
+        "n": "{:,}".format,
+        "percent": "{:.2%}".format,
+        "meaning": lambda code: Reason(code).meaning,
+    }
+    with workspace.catalog.connect() as db:
+        funnel = read_funnel(db)
+        used = {**(recorded_inputs(db, Stage.SEED) or {}), **(recorded_inputs(db, Stage.CURATE) or {})}
+        page = templates.get_template("report.html.jinja").render(
+            version=__version__,
+            title=workspace.root.resolve().name,
+            pack=Path(workspace.settings.pack).name,
+            used=used,
+            collected=db.execute(select(func.min(s.links.c.collected), func.max(s.links.c.collected))).one(),
+            funnel=funnel,
+            images=charts.images_per_subject(db, used.get("min_images", workspace.settings.min_images)),
+            scores=charts.scores(db),
+            poses=charts.poses(db),
+            sizes=charts.face_sizes(db),
+            has_folders=count(db, select(s.sources).where(s.sources.c.kind == s.Kind.FOLDERS)),
+            licences=tables.licences(db),
+            overlap=tables.overlap(db),
+            purity=estimate(db, Pool.ACCEPTED, SAVED),
+            loss=estimate(db, Pool.REJECTED, SAVED),
+            decisions=count(db, select(s.decisions.c.step).distinct()),
+            published=tables.PUBLISHED_SIZES,
+            benchmarks=tables.latest_benchmarks(workspace.root),
+            faces=tables.some_faces(db, workspace.store) if faces else [],
+        )
+    write_whole(file, page.encode(errors="replace"))
+    return funnel
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(500)

@@ -1,0 +1,55 @@
+"""The journal's steps, in words."""
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from webface.db import journal
+from webface.db import schema as s
+from webface.db.catalog import count
+from webface.db.decisions import Ruling
+from webface.review.faces import placed
+from webface.review.lookup import Json
+
+_PAGE, _SHOWN = 30, 6
+_WORDS = {
+    Ruling.ACCEPT: "Accepted {faces} as {name}",
+    Ruling.REJECT: "Rejected {faces} in the photos of {name}",
+    Ruling.SEED: "Chose {faces} as the seed of {name}",
+    Ruling.KEEP: "Kept {name}",
+    Ruling.DROP: "Dropped {name}",
+    Ruling.MERGE: "Merged {name} into {other_name}",
+    Ruling.APART: "Kept {name} apart from {other_name}",
+    Ruling.OVERLAP: "Found {name} to be the benchmark's {other}",
+    Ruling.NAMESAKE: "Found {name} not to be the benchmark's {other}",
+    Ruling.ADULT: "Found a photo to be of adults",
+    Ruling.MINOR: "Found a photo to be of somebody under 18",
+    Ruling.RIGHT: "Spot check: no mistake, in a photo of {name}",
+    Ruling.WRONG: "Spot check: a mistake, in a photo of {name}",
+}
+
+_entry = journal.entries.c
+
+
+def history(db: Connection, start: int) -> Json:
+    numbers = select(_entry.step).distinct()
+    page = db.scalars(numbers.order_by(_entry.step.desc()).offset(start).limit(_PAGE)).all()
+    return {"steps": [step(db, number) for number in page], "total": count(db, numbers), "page": _PAGE}
+
+
+def step(db: Connection, number: int) -> Json:
+    def name(column: str) -> ColumnElement[str]:
+        known = select(s.subjects.c.name).where(s.subjects.c.key == _entry[column]).scalar_subquery()
+        return func.coalesce(known, _entry[column])
+
+    entries = select(journal.entries, name("subject").label("name"), name("other").label("other_name"))
+    rows = db.execute(entries.where(_entry.step == number).order_by(_entry.id)).all()
+    first = rows[0]
+    faces = [placed(row) for row in rows if row.kind == first.kind and row.x1 is not None]
+    counted = "a face" if len(faces) == 1 else f"{len(faces):,} faces"
+    return {
+        **{
+            column: getattr(first, column)
+            for column in ("step", "who", "at", "subject", "undone_by", "undone_at")
+        },
+        "text": _WORDS[first.kind].format(faces=counted, **first._asdict()),
+        "faces": faces[:_SHOWN],
+    }

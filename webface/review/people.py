@@ -1,0 +1,141 @@
+"""The list of subjects, and one subject's faces."""
+
+import json
+from enum import StrEnum
+from functools import lru_cache
+
+from sqlalchemy import Connection, func, select
+
+from webface.db import schema as s
+from webface.db.catalog import AnyRow, merged_into
+from webface.db.decisions import on_pairs, on_people
+from webface.db.journal import SAVED
+from webface.db.staleness import Stage, photos_of, recorded_inputs
+from webface.names import name_words
+from webface.review.faces import Face, faces_in, typical_faces
+from webface.review.lookup import (
+    SHOWN_PHOTO,
+    SUBJECTS,
+    Json,
+    find_subject,
+    last_built_step,
+    members,
+    named,
+    signed,
+    why,
+)
+from webface.review.photos import tagged_people
+
+_SUBJECTS_A_PAGE, _FACES_A_PAGE = 48, 200
+
+
+class Tab(StrEnum):
+    IN = "in"
+    OUT = "out"
+    OTHERS = "others"  # under another name that is tagged in the same photo
+
+
+def search(db: Connection, words: str, show: str, start: int) -> Json:
+    """Those whose names hold all the words, whatever the case or accents, and whoever has that very id."""
+    query = SUBJECTS.with_only_columns(*s.subjects.c["id", "key", "name", "aliases"])
+    if show != "all":
+        query = query.where(s.exclusions.c.reason.is_(None) == (show == "in"))
+    wanted = name_words(words) or words.split()
+    found = sorted(
+        (text, key, id_)
+        for id_, key, name, aliases in db.execute(query)
+        if all(map((text := _searched(name, aliases)).__contains__, wanted)) or key == words.strip()
+    )
+    page = [id_ for *_, id_ in found[start : start + _SUBJECTS_A_PAGE]]
+    rows = {row.id: row for row in db.execute(SUBJECTS.where(s.subjects.c.id.in_(page)))}
+    said, built = on_people(db, merged_into(db), SAVED), last_built_step(db)
+    listed = [
+        summary(db, rows[id_], faces=1) | {"decision": signed(said[id_], built) if id_ in said else None}
+        for id_ in page
+    ]
+    return {"subjects": listed, "total": len(found), "page": _SUBJECTS_A_PAGE}
+
+
+def summary(db: Connection, subject: AnyRow, faces: int, but: str = "") -> Json:
+    labelled = select(func.count()).select_from(s.assignments.join(s.faces).outerjoin(s.verdicts))
+    labelled = labelled.outerjoin(s.holds, s.holds.c.photo_id == s.faces.c.photo_id).where(
+        s.assignments.c.subject_id == subject.id,
+        func.coalesce(s.assignments.c.reason, s.holds.c.reason, s.verdicts.c.reason).is_(None),
+    )
+    return named(subject) | {
+        "images": db.scalar(labelled),
+        "faces": typical_faces(db, subject.id, faces, but),
+        "out": why(subject.reason, subject.detail),
+    }
+
+
+def portrait(db: Connection, subject: AnyRow, but: str = "") -> Json:
+    """What a subject looks like. Their main photo is a check on the seed, which chose all the faces."""
+    main = select(s.photos.c.sha256).select_from(s.tagged_links.join(s.photos))
+    main = main.where(s.tags.c.subject_id.in_(members(db, subject.id)), s.tags.c.main, SHOWN_PHOTO)
+    main = main.where(s.photos.c.width.is_not(None)).order_by(s.photos.c.sha256)
+    return summary(db, subject, 8, but) | {"main": db.scalar(main)}
+
+
+def subject(db: Connection, key: str, tab: Tab, start: int) -> Json:
+    found = find_subject(db, key)
+    group, built = members(db, found.id), last_built_step(db)
+    tabs: dict[Tab, list[Face]] = {one: [] for one in Tab}
+    for face in faces_in(db, photos_of(group)):
+        # A face stays where it was until the next build, so that the grid does not shift under the cursor.
+        for one in {_tab(face, found.person), _tab(Face.as_built(face.row), found.person)}:
+            tabs[one].append(face)
+
+    def score(face: Face) -> float:
+        return face.row.score if face.row.subject_id == found.person and face.row.score is not None else -1
+
+    # The least typical of those that are in, and the nearest misses of those that are out.
+    page = sorted(tabs[tab], key=score, reverse=tab != Tab.IN)[start : start + _FACES_A_PAGE]
+    tagged = tagged_people(db, [face.row.photo_id for face in page])
+    said = on_people(db, merged_into(db), SAVED).get(found.person)
+    return portrait(db, found) | {
+        "minimum": (recorded_inputs(db, Stage.CURATE) or {}).get("min_images"),
+        "into": named(find_subject(db, found.person)) if found.person != found.id else None,
+        "relations": _relations(db, found, built),
+        "decision": said and signed(said, built),
+        "counts": {one: len(faces) for one, faces in tabs.items()},
+        "page": _FACES_A_PAGE,
+        "grid": [_tile(face, tagged[face.row.photo_id], found.person) for face in page],
+    }
+
+
+def _tab(face: Face, person: int) -> Tab:
+    if face.label in (None, person):
+        return Tab.IN if face.label and not face.reason else Tab.OUT
+    return Tab.OTHERS
+
+
+def _tile(face: Face, tagged: dict[int, AnyRow], person: int) -> Json:
+    others = {id_: named(one) for id_, one in tagged.items() if id_ != person}
+    score = face.row.score if face.row.subject_id == person else None
+    return face.as_json() | {
+        "score": score,
+        "label": others.get(face.label or 0),
+        "others": [*others.values()],
+    }
+
+
+def _relations(db: Connection, subject: AnyRow, built: int) -> list[Json]:
+    """Those who are merged with them, and those of whom a reviewer has said so or denied it."""
+    group = set(members(db, subject.person))
+    said = {
+        pair.subject_id + pair.other_id - subject.id: pair
+        for pair in on_pairs(db, SAVED)
+        if subject.id in (pair.subject_id, pair.other_id)
+    }
+    others = SUBJECTS.where(s.subjects.c.id.in_({*group, *said} - {subject.id})).order_by(s.subjects.c.name)
+    return [
+        named(one)
+        | {"merged": one.id in group, "decision": signed(said[one.id], built) if one.id in said else None}
+        for one in db.execute(others)
+    ]
+
+
+@lru_cache(maxsize=200_000)
+def _searched(name: str, aliases: str | None) -> str:
+    return " ".join([*name_words(" ".join([name, *json.loads(aliases or "[]")])), name])

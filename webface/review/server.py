@@ -1,0 +1,51 @@
+"""Serve the review page, on loopback."""
+
+import getpass
+import os
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+
+from webface.db.workspace import read_workspace
+from webface.errors import WebfaceError
+from webface.progress import say
+from webface.review.app import make_app
+from webface.text import tidy_name
+
+DEFAULT_PORT = 8765
+
+
+def review(
+    workspace: str | Path = "work",
+    *,
+    port: int = DEFAULT_PORT,
+    reviewer: str | None = None,
+    on_ready: Callable[[str], object] = say,
+) -> None:
+    """Serve until interrupted. `on_ready` is given the page's address. Port 0 is any free one."""
+    with read_workspace(Path(workspace)) as opened, _listen(port) as listener:
+        app = make_app(opened, _name(reviewer))
+        on_ready(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        # Requests hold names, so none is logged.
+        setup = uvicorn.Config(
+            app, log_level="warning", access_log=False, proxy_headers=False, lifespan="off"
+        )
+        uvicorn.Server(setup).run([listener])
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise WebfaceError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
+        ) from error
+
+
+def _name(given: str | None) -> str:
+    try:
+        return tidy_name(given or "") or getpass.getuser()
+    except (KeyError, OSError) as error:  # as in a container
+        raise WebfaceError("Decisions are saved with your name. Give it with --reviewer.") from error

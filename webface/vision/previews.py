@@ -1,0 +1,32 @@
+"""Small JPEGs of a photo or a face, for people to look at."""
+
+import io
+from pathlib import Path
+
+from PIL import Image
+
+from webface.arrays import Floats
+from webface.vision.align import square_crop
+from webface.vision.images import decode
+
+_PHOTO_SIDE, _FACE_SIDE = 1400, 240
+_MARGIN = 1.4
+
+
+def photo_preview(path: Path, size: tuple[int, int]) -> bytes:
+    image = decode(path, shrink=max(size) / _PHOTO_SIDE)
+    image.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
+    return as_jpeg(image)
+
+
+def face_preview(path: Path, size: tuple[int, int], box: Floats) -> bytes:
+    """`size` is the upright photo's, and the box (4,) is in its pixels."""
+    side = _MARGIN * max(float((box[2:] - box[:2]).max()), 1)
+    image = decode(path, shrink=side / _FACE_SIDE)
+    scale, corner = image.width / size[0], (box[:2] + box[2:] - side) / 2
+    return as_jpeg(square_crop(image, corner * scale, side * scale, _FACE_SIDE, Image.Resampling.BICUBIC))
+
+
+def as_jpeg(image: Image.Image) -> bytes:
+    image.save(data := io.BytesIO(), "JPEG", quality=85, comment=b"")
+    return data.getvalue()
