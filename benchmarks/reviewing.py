@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import requests
@@ -97,13 +96,13 @@ def sit(gallery: Gallery, workspace: Path) -> Sitting:
 
 def queue(tool: Path, portraits: Path, pack: Path, first_seed: int, scratch: Path) -> Iterator[Figure]:
     sittings: list[Sitting] = []
-    for seed in count(first_seed):
+    while sum(one.wrong for one in sittings) < _WRONG_LABELS:
+        seed = first_seed + len(sittings)
         gallery, workspace = Gallery.make(tool, portraits, seed, scratch / "gallery", 3), scratch / "work"
         webface("build", gallery.folder / "photos.csv", "-w", workspace, "--pack", pack, "--exclude", "none")
         sittings.append(sit(gallery, workspace))
         shutil.rmtree(scratch)
-        if sum(one.wrong for one in sittings) >= _WRONG_LABELS:
-            return pooled(sittings)
+    return pooled(sittings)
 
 
 def pooled(sittings: list[Sitting]) -> Iterator[Figure]:

@@ -81,7 +81,7 @@ def on_faces(
         _with_subjects(said, ON_FACES)
         .add_columns(s.faces.c.id.label("face_id"), s.faces.c.photo_id)
         .join(s.photos, s.photos.c.sha256 == said.c.sha256)
-        .join(s.faces, (s.faces.c.photo_id == s.photos.c.id) & (box_overlap(said, s.faces) >= SAME_FACE))
+        .join(s.faces, (s.faces.c.photo_id == s.photos.c.id + 0) & (box_overlap(said, s.faces) >= SAME_FACE))
         .where((said.c.kind != Ruling.SEED) | ~reseeded)
         .order_by(box_overlap(said, s.faces))
     )

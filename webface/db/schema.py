@@ -12,6 +12,7 @@ from sqlalchemy import (
     Dialect,
     Float,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -284,11 +285,12 @@ assignments = Table(
     "assignments",
     metadata,
     _part_of("face", primary_key=True),
-    _part_of("subject", index=True),
+    _part_of("subject"),
     Column("score", Float),
     Column("chance", Float),  # that a stranger's face would do as well
     Column("reason", Text),
     Column("reviewed", Text),  # "face", or "copy" if the decision was on another copy of the shot
+    Index("ix_assignments_by_score", "subject_id", "score"),
 )
 
 # Faces that are the same shot as one that a reviewer has decided on.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from webface.db import schema as s
 from webface.db.catalog import AnyRow, merged_into
@@ -20,6 +20,12 @@ FACES = (
     .select_from(s.faces.join(s.photos).outerjoin(s.assignments).outerjoin(s.holds).outerjoin(s.verdicts))
     .where(SHOWN_PHOTO)
 )
+_TYPICAL = (
+    FACES.where(s.assignments.c.subject_id == bindparam("person"), s.photos.c.sha256 != bindparam("but"))
+    .where(s.assignments.c.reason.is_(None), s.verdicts.c.reason.is_(None))
+    .order_by(s.assignments.c.score.desc())
+    .limit(bindparam("count"))
+)
 
 
 @dataclass
@@ -27,13 +33,14 @@ class Face:
     row: AnyRow
     label: int | None  # a person's id
     reason: str | None  # why it is out
+    built: tuple[int | None, str | None]  # those two before the latest decisions
     decision: Json | None = None
     is_stale: bool = False  # only a build can say
 
     @classmethod
     def as_built(cls, row: AnyRow) -> "Face":
-        reason = row.reason or row.held or row.surplus
-        return cls(row, None if row.reason else row.subject_id, reason, is_stale=row.face_id is None)
+        built = None if row.reason else row.subject_id, row.reason or row.held or row.surplus
+        return cls(row, *built, built, is_stale=row.face_id is None)
 
     def as_json(self) -> Json:
         row = self.row
@@ -71,10 +78,7 @@ def faces_in(db: Connection, photo_ids: Ids) -> list[Face]:
 
 def typical_faces(db: Connection, person: int, count: int, but: str = "") -> list[Json]:
     """The best-scoring faces under a name, `but` for that in one photo."""
-    theirs = select(s.photos.c.sha256, s.faces).select_from(s.assignments.join(s.faces).join(s.photos))
-    theirs = theirs.where(s.assignments.c.subject_id == person, s.assignments.c.reason.is_(None), SHOWN_PHOTO)
-    distinct = theirs.outerjoin(s.verdicts).where(s.verdicts.c.reason.is_(None), s.photos.c.sha256 != but)
-    return [placed(row) for row in db.execute(distinct.order_by(s.assignments.c.score.desc()).limit(count))]
+    return [placed(row) for row in db.execute(_TYPICAL, {"person": person, "count": count, "but": but})]
 
 
 def placed(row: AnyRow) -> Json:

@@ -4,7 +4,7 @@ import json
 from enum import StrEnum
 from functools import lru_cache
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from webface.db import schema as s
 from webface.db.catalog import AnyRow, merged_into
@@ -27,6 +27,13 @@ from webface.review.lookup import (
 from webface.review.photos import tagged_people
 
 _SUBJECTS_A_PAGE, _FACES_A_PAGE = 48, 200
+_IMAGES = (
+    select(func.count())
+    .select_from(s.assignments.join(s.faces).outerjoin(s.verdicts))
+    .outerjoin(s.holds, s.holds.c.photo_id == s.faces.c.photo_id)
+    .where(s.assignments.c.subject_id == bindparam("person"), s.assignments.c.reason.is_(None))
+    .where(s.holds.c.reason.is_(None), s.verdicts.c.reason.is_(None))
+)
 
 
 class Tab(StrEnum):
@@ -57,13 +64,8 @@ def search(db: Connection, words: str, show: str, start: int) -> Json:
 
 
 def summary(db: Connection, subject: AnyRow, faces: int, but: str = "") -> Json:
-    labelled = select(func.count()).select_from(s.assignments.join(s.faces).outerjoin(s.verdicts))
-    labelled = labelled.outerjoin(s.holds, s.holds.c.photo_id == s.faces.c.photo_id).where(
-        s.assignments.c.subject_id == subject.id,
-        func.coalesce(s.assignments.c.reason, s.holds.c.reason, s.verdicts.c.reason).is_(None),
-    )
     return named(subject) | {
-        "images": db.scalar(labelled),
+        "images": db.scalar(_IMAGES, {"person": subject.id}),
         "faces": typical_faces(db, subject.id, faces, but),
         "out": why(subject.reason, subject.detail),
     }
@@ -83,7 +85,7 @@ def subject(db: Connection, key: str, tab: Tab, start: int) -> Json:
     tabs: dict[Tab, list[Face]] = {one: [] for one in Tab}
     for face in faces_in(db, photos_of(group)):
         # A face stays where it was until the next build, so that the grid does not shift under the cursor.
-        for one in {_tab(face, found.person), _tab(Face.as_built(face.row), found.person)}:
+        for one in {_tab(face.label, face.reason, found.person), _tab(*face.built, found.person)}:
             tabs[one].append(face)
 
     def score(face: Face) -> float:
@@ -104,9 +106,9 @@ def subject(db: Connection, key: str, tab: Tab, start: int) -> Json:
     }
 
 
-def _tab(face: Face, person: int) -> Tab:
-    if face.label in (None, person):
-        return Tab.IN if face.label and not face.reason else Tab.OUT
+def _tab(label: int | None, reason: str | None, person: int) -> Tab:
+    if label in (None, person):
+        return Tab.IN if label and not reason else Tab.OUT
     return Tab.OTHERS
 
 

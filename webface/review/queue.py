@@ -91,8 +91,9 @@ def _answered(built: int) -> CompoundSelect[int, str]:
     other = s.subjects.alias()
     of_pair = of_subject.join(other, other.c.key == said.other).where(said.kind.in_(ON_PAIRS))
     return union(
-        of_photo.join(s.faces, s.faces.c.photo_id == s.photos.c.id)
-        .join(s.questions, _question.face_id == s.faces.c.id)
+        # With "+ 0" SQLite starts from the few decisions, and not from the many questions.
+        of_photo.join(s.faces, s.faces.c.photo_id == s.photos.c.id + 0)
+        .join(s.questions, _question.face_id == s.faces.c.id + 0)
         .where(said.kind.in_(ON_FACES), box_overlap(SAVED, s.faces) >= SAME_FACE),
         of_photo.join(s.questions, _question.photo_id == s.photos.c.id).where(said.kind.in_(ON_PHOTOS)),
         about_subject.where(said.kind.in_([Ruling.DROP, Ruling.OVERLAP])),

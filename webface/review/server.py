@@ -1,5 +1,6 @@
 """Serve the review page, on loopback."""
 
+import gc
 import getpass
 import os
 import socket
@@ -27,6 +28,7 @@ def review(
     """Serve until interrupted. `on_ready` is given the page's address. Port 0 is any free one."""
     with read_workspace(Path(workspace)) as opened, _listen(port) as listener:
         app = make_app(opened, _name(reviewer))
+        gc.freeze()  # or every few answers wait while the collector walks all the libraries
         on_ready(f"http://127.0.0.1:{listener.getsockname()[1]}/")
         # Requests hold names, so none is logged.
         setup = uvicorn.Config(

@@ -18,6 +18,8 @@ _INDEXES = {
 def upgrade() -> None:
     op.add_column("seeds", sa.Column("rivalry", sa.Float()))
     op.add_column("assignments", sa.Column("reviewed", sa.Text()))
+    op.drop_index("ix_assignments_subject_id")
+    op.create_index("ix_assignments_by_score", "assignments", ["subject_id", "score"])
     with op.batch_alter_table("merges") as merges:
         merges.alter_column("likeness", nullable=True)
     op.create_table(
