@@ -33,14 +33,13 @@ class Face:
     row: AnyRow
     label: int | None  # a person's id
     reason: str | None  # why it is out
-    built: tuple[int | None, str | None]  # those two before the latest decisions
     decision: Json | None = None
     is_stale: bool = False  # only a build can say
 
     @classmethod
     def as_built(cls, row: AnyRow) -> "Face":
-        built = None if row.reason else row.subject_id, row.reason or row.held or row.surplus
-        return cls(row, *built, built, is_stale=row.face_id is None)
+        reason = row.reason or row.held or row.surplus
+        return cls(row, None if row.reason else row.subject_id, reason, is_stale=row.face_id is None)
 
     def as_json(self) -> Json:
         row = self.row

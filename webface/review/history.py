@@ -7,7 +7,7 @@ from webface.db import schema as s
 from webface.db.catalog import count
 from webface.db.decisions import Ruling
 from webface.review.faces import placed
-from webface.review.lookup import Json
+from webface.review.lookup import SUBJECTS, Json
 
 _PAGE, _SHOWN = 30, 6
 _WORDS = {
@@ -37,8 +37,8 @@ def history(db: Connection, start: int) -> Json:
 
 def step(db: Connection, number: int) -> Json:
     def name(column: str) -> ColumnElement[str]:
-        known = select(s.subjects.c.name).where(s.subjects.c.key == _entry[column]).scalar_subquery()
-        return func.coalesce(known, _entry[column])
+        known = SUBJECTS.with_only_columns(s.subjects.c.name).where(s.subjects.c.key == _entry[column])
+        return func.coalesce(known.scalar_subquery(), "somebody")
 
     entries = select(journal.entries, name("subject").label("name"), name("other").label("other_name"))
     rows = db.execute(entries.where(_entry.step == number).order_by(_entry.id)).all()

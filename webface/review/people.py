@@ -12,7 +12,7 @@ from webface.db.decisions import on_pairs, on_people
 from webface.db.journal import SAVED
 from webface.db.staleness import Stage, photos_of, recorded_inputs
 from webface.names import name_words
-from webface.review.faces import Face, faces_in, typical_faces
+from webface.review.faces import FACES, Face, faces_in, typical_faces
 from webface.review.lookup import (
     SHOWN_PHOTO,
     SUBJECTS,
@@ -81,29 +81,46 @@ def portrait(db: Connection, subject: AnyRow, but: str = "") -> Json:
 
 def subject(db: Connection, key: str, tab: Tab, start: int) -> Json:
     found = find_subject(db, key)
-    group, built = members(db, found.id), last_built_step(db)
-    tabs: dict[Tab, list[Face]] = {one: [] for one in Tab}
-    for face in faces_in(db, photos_of(group)):
-        # A face stays where it was until the next build, so that the grid does not shift under the cursor.
-        for one in {_tab(face.label, face.reason, found.person), _tab(*face.built, found.person)}:
-            tabs[one].append(face)
-
-    def score(face: Face) -> float:
-        return face.row.score if face.row.subject_id == found.person and face.row.score is not None else -1
-
+    tabs, built = _tabs(db, found), last_built_step(db)
     # The least typical of those that are in, and the nearest misses of those that are out.
-    page = sorted(tabs[tab], key=score, reverse=tab != Tab.IN)[start : start + _FACES_A_PAGE]
-    tagged = tagged_people(db, [face.row.photo_id for face in page])
+    shown = sorted(tabs[tab], reverse=tab != Tab.IN)[start : start + _FACES_A_PAGE]
+    photo_ids = [photo_id for *_, photo_id in shown]
+    faces, tagged = {face.row.id: face for face in faces_in(db, photo_ids)}, tagged_people(db, photo_ids)
     said = on_people(db, merged_into(db), SAVED).get(found.person)
     return portrait(db, found) | {
         "minimum": (recorded_inputs(db, Stage.CURATE) or {}).get("min_images"),
         "into": named(find_subject(db, found.person)) if found.person != found.id else None,
         "relations": _relations(db, found, built),
         "decision": said and signed(said, built),
-        "counts": {one: len(faces) for one, faces in tabs.items()},
+        "counts": {one: len(its) for one, its in tabs.items()},
         "page": _FACES_A_PAGE,
-        "grid": [_tile(face, tagged[face.row.photo_id], found.person) for face in page],
+        "grid": [_tile(faces[face], tagged[photo], found.person) for _, face, photo in shown],
     }
+
+
+def _tabs(db: Connection, subject: AnyRow) -> dict[Tab, set[tuple[float, int, int]]]:
+    """(score, face, photo) in each. Only these few columns are read of all a subject's faces."""
+    person, given = subject.person, s.assignments.c
+    score = func.coalesce(func.iif(given.subject_id == person, given.score, None), -1)
+    label = func.iif(given.reason.is_(None), given.subject_id, None)
+    reason = func.coalesce(given.reason, s.holds.c.reason, s.verdicts.c.reason)
+    photos = photos_of(members(db, subject.id))
+    rows = db.execute(
+        FACES.with_only_columns(score, s.faces.c.id, s.faces.c.photo_id, label, reason).where(
+            s.faces.c.photo_id.in_(photos)
+        )
+    )
+    tabs: dict[Tab, set[tuple[float, int, int]]] = {one: set() for one in Tab}
+    places = {}
+    for points, face_id, photo_id, its_label, its_reason in rows:
+        places[face_id] = points, face_id, photo_id
+        tabs[_tab(its_label, its_reason, person)].add(places[face_id])
+    # A decided face also stays where it was until the next build, or the grid would shift under the cursor.
+    decided = select(s.photos.c.id).join(SAVED, SAVED.c.sha256 == s.photos.c.sha256)
+    decided = decided.where(s.photos.c.id.in_(photos))
+    for face in faces_in(db, list(db.scalars(decided))):
+        tabs[_tab(face.label, face.reason, person)].add(places[face.row.id])
+    return tabs
 
 
 def _tab(label: int | None, reason: str | None, person: int) -> Tab:

@@ -31,7 +31,11 @@ export const percent = (share, digits = 2) => `${(100 * share).toFixed(digits)}%
 export const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 export function empty(title, ...text) {
-  return h("div.empty", h("h1", title), text.map((part) => part && h("p", part)));
+  return h(
+    "div.empty",
+    h("h1", title),
+    text.map((part) => part && h("p", part)),
+  );
 }
 
 export function tab(href, isCurrent, label, count, key) {
@@ -51,7 +55,11 @@ export function pager(view, query, start, size, total) {
 }
 
 export function openDialog(label, ...children) {
-  const dialog = h("dialog", { "aria-label": label, closedby: "any", onclose: () => dialog.remove() }, children);
+  const dialog = h(
+    "dialog",
+    { "aria-label": label, closedby: "any", onclose: () => dialog.remove() },
+    children,
+  );
   dialog.append(button("Escape", "Close", () => dialog.close(), { class: "close", autofocus: "" }));
   document.body.append(dialog);
   dialog.showModal();

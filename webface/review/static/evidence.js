@@ -6,20 +6,39 @@ import { boxedPhoto, faceButton, faceImage, openPhoto, photoFacts, subjectLink }
 export const name = (subject) => h("bdi", subject.name);
 
 export function question(title, note, actions, ...panels) {
-  return h("article", h("h1", title), h("p.quiet.note", note), h("div.actions", actions), h("div.panels", panels));
+  return h(
+    "article",
+    h("h1", title),
+    h("p.quiet.note", note),
+    h("div.actions", actions),
+    h("div.panels", panels),
+  );
 }
 
 export function mainPhoto(subject) {
   if (!subject.main) return null;
   const image = h("img", { src: `pictures/${subject.main}`, alt: "" });
-  return h("figure.main", h("button.bare", { onclick: () => openPhoto(subject.main) }, image), h("figcaption", "Main photo"));
+  return h(
+    "figure.main",
+    h("button.bare", { onclick: () => openPhoto(subject.main) }, image),
+    h("figcaption", "Main photo"),
+  );
 }
 
 export function subjectPanel(subject, key) {
-  const about = [plural(subject.images, "face"), subject.born && `born ${subject.born}`, subject.out?.meaning];
+  const about = [
+    plural(subject.images, "face"),
+    subject.born && `born ${subject.born}`,
+    subject.out?.meaning,
+  ];
   return h(
     "section.known",
-    h("h2", { title: subject.id }, subjectLink(subject, key), h("span.quiet", about.filter(Boolean).join(" · "))),
+    h(
+      "h2",
+      { title: subject.id },
+      subjectLink(subject, key),
+      h("span.quiet", about.filter(Boolean).join(" · ")),
+    ),
     !subject.faces.length && h("p.quiet", "No other face has this name at the moment."),
     h("div.faces", subject.faces.map(faceButton), mainPhoto(subject)),
   );
@@ -28,7 +47,11 @@ export function subjectPanel(subject, key) {
 export function photoPanel(photo, chosen, withNames) {
   const enlarge = button("p", "Enlarge", () => openPhoto(photo.photo, chosen));
   const facts = h("div", photoFacts(photo), enlarge);
-  return h("section.photo", h("h2", "The photo"), h("div.beside", boxedPhoto(photo, chosen, withNames), facts));
+  return h(
+    "section.photo",
+    h("h2", "The photo"),
+    h("div.beside", boxedPhoto(photo, chosen, withNames), facts),
+  );
 }
 
 /** `onName` is given the subject whom the face shows, or null for none of them. */
@@ -37,7 +60,9 @@ export function faceQuestion({ subject, face, photo }, note, onName, { extra = [
   const actions = [
     button("y", "Yes", () => onName(subject), { class: "yes" }),
     button("n", others.length ? "No, none of those tagged" : "No", () => onName(null), { class: "no" }),
-    others.map((tag, at) => button(at < 9 ? `${at + 1}` : null, ["No, it is ", name(tag)], () => onName(tag))),
+    others.map((tag, at) =>
+      button(at < 9 ? `${at + 1}` : null, ["No, it is ", name(tag)], () => onName(tag)),
+    ),
     extra,
   ];
   return question(

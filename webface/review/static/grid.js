@@ -14,7 +14,18 @@ export function faceGrid(faces, place, onSelect) {
       ondblclick: () => openPhoto(face.photo, face),
     }),
   );
-  const element = h("div.grid", { role: "listbox", "aria-multiselectable": "true", "aria-label": "Faces", tabindex: 0, "data-focus": "", onkeydown }, tiles);
+  const element = h(
+    "div.grid",
+    {
+      role: "listbox",
+      "aria-multiselectable": "true",
+      "aria-label": "Faces",
+      tabindex: 0,
+      "data-focus": "",
+      onkeydown,
+    },
+    tiles,
+  );
   const atCursor = () => faces[place.cursor];
 
   function paint() {
@@ -47,24 +58,41 @@ export function faceGrid(faces, place, onSelect) {
     else if (event.key === " ") toggle();
     else if (event.key === "Enter") openPhoto(atCursor().photo, atCursor());
     else if (event.key === "Escape") (selected.clear(), paint());
-    else if (event.key === "a" && (event.ctrlKey || event.metaKey)) (faces.forEach((_, at) => selected.add(at)), paint());
+    else if (event.key === "a" && (event.ctrlKey || event.metaKey))
+      (faces.forEach((_, at) => selected.add(at)), paint());
     else return;
     event.preventDefault();
   }
 
   place.cursor = Math.max(Math.min(place.cursor, faces.length - 1), 0);
   paint();
-  return { element, atCursor, chosen: () => (selected.size ? [...selected].map((at) => faces[at]) : [atCursor()]) };
+  return {
+    element,
+    atCursor,
+    chosen: () => (selected.size ? [...selected].map((at) => faces[at]) : [atCursor()]),
+  };
 }
 
 function tile(face, handlers) {
-  const { decision, label, out } = face, isOut = Boolean(label || out);
-  const note = face.stale ? "not built" : label ? label.name : out ? words(out.reason) : decision && DECIDED[decision.kind];
+  const { decision, label, out } = face,
+    isOut = Boolean(label || out);
+  const note = face.stale
+    ? "not built"
+    : label
+      ? label.name
+      : out
+        ? words(out.reason)
+        : decision && DECIDED[decision.kind];
   const title = [out?.meaning, out?.detail, decision && `Decided by ${decision.who}, ${moment(decision.at)}`];
   const mood = !decision ? "plain" : isOut ? "bad" : "good";
   return h(
     "div.tile",
-    { role: "option", title: title.filter(Boolean).join("\n"), "data-ruled-out": Boolean(decision) && isOut, ...handlers },
+    {
+      role: "option",
+      title: title.filter(Boolean).join("\n"),
+      "data-ruled-out": Boolean(decision) && isOut,
+      ...handlers,
+    },
     faceImage(face, "lazy"),
     h("div.caption", note && h(`span.pill.${mood}`, note), h("span.quiet", face.score?.toFixed(3))),
   );

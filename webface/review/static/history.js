@@ -5,18 +5,29 @@ import { undo } from "./page.js";
 import { faceButton } from "./pictures.js";
 import { get } from "./server.js";
 
-export const historyView = ({ start = 0 }) => async () => {
-  const { steps, total, page } = await get("history", { start });
-  if (!total) return empty("Nothing has been decided yet", ["Start with ", h("a", { href: "#queue" }, "the queue"), "."]);
-  return h("div", h("ol.history", steps.map(row)), pager("history", {}, Number(start), page, total));
-};
+export const historyView =
+  ({ start = 0 }) =>
+  async () => {
+    const { steps, total, page } = await get("history", { start });
+    if (!total)
+      return empty("Nothing has been decided yet", [
+        "Start with ",
+        h("a", { href: "#queue" }, "the queue"),
+        ".",
+      ]);
+    return h("div", h("ol.history", steps.map(row)), pager("history", {}, Number(start), page, total));
+  };
 
 function row(step) {
-  const text = step.subject ? h("a", { href: `#${address("subject", { id: step.subject })}` }, step.text) : step.text;
+  const text = step.subject
+    ? h("a", { href: `#${address("subject", { id: step.subject })}` }, step.text)
+    : step.text;
   return h(
     step.undone_at ? "li.undone" : "li",
     h("div", h("div.what", text), h("div.quiet", `${step.who}, ${moment(step.at)}`)),
     step.faces.map(faceButton),
-    step.undone_at ? h("span.quiet", `Undone by ${step.undone_by}`) : button(null, "Undo", () => undo(step.step)),
+    step.undone_at
+      ? h("span.quiet", `Undone by ${step.undone_by}`)
+      : button(null, "Undo", () => undo(step.step)),
   );
 }

@@ -7,7 +7,13 @@ import { spotView } from "./spot.js";
 import { subjectView } from "./subject.js";
 import { subjectsView } from "./subjects.js";
 
-const VIEWS = { queue: queueView, subjects: subjectsView, subject: subjectView, spot: spotView, history: historyView };
+const VIEWS = {
+  queue: queueView,
+  subjects: subjectsView,
+  subject: subjectView,
+  spot: spotView,
+  history: historyView,
+};
 
 function route() {
   const [asked, query] = location.hash.slice(1).split("?");

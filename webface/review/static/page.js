@@ -6,17 +6,27 @@ import { get, post } from "./server.js";
 const main = document.querySelector("main");
 const toast = document.querySelector("#toast");
 const whenUndone = new Map();
-let view, shown = 0, isSaving = false, fading;
+let view,
+  shown = 0,
+  isSaving = false,
+  fading;
 
 /** While the next thing is on its way, a key must not answer for it. */
 export const isBusy = () => isSaving || main.ariaBusy === "true";
 
 /** A view is an async function that gives the page's content. Without one, the last is drawn again. */
 export async function show(next = view) {
-  const mine = ++shown, isSame = next === view, scrolled = scrollY;
+  const mine = ++shown,
+    isSame = next === view,
+    scrolled = scrollY;
   view = next;
   main.ariaBusy = "true";
-  const failed = (error) => empty("This could not be shown", error.message, button("r", "Try again", () => show()));
+  const failed = (error) =>
+    empty(
+      "This could not be shown",
+      error.message,
+      button("r", "Try again", () => show()),
+    );
   const content = await next().catch(failed);
   if (mine !== shown) return;
   main.replaceChildren(content);

@@ -23,7 +23,12 @@ export function boxedPhoto({ photo, size: [width, height], faces }, chosen, with
     const [x1, y1, x2, y2] = face.box;
     const box = h("div.box", withNames && face.label && h("span", face.label.name));
     box.classList.toggle("chosen", String(face.box) === String(chosen?.box));
-    const shares = { left: x1 / width, top: y1 / height, width: (x2 - x1) / width, height: (y2 - y1) / height };
+    const shares = {
+      left: x1 / width,
+      top: y1 / height,
+      width: (x2 - x1) / width,
+      height: (y2 - y1) / height,
+    };
     for (const [side, share] of Object.entries(shares)) box.style[side] = `${100 * share}%`;
     frame.append(box);
   }
@@ -37,12 +42,22 @@ export function photoFacts(photo) {
   const fact = (name, ...value) => value[0] && [h("dt", name), h("dd", value)];
   const tags = photo.tags.map((tag) => h("div", subjectLink(tag), tag.born && ` (born ${tag.born})`));
   const sources = photo.sources.map((source) => [
-    fact("Source", source.href ? h("a", { href: source.href, target: "_blank", rel: "noreferrer" }, source.href) : source.image),
+    fact(
+      "Source",
+      source.href
+        ? h("a", { href: source.href, target: "_blank", rel: "noreferrer" }, source.href)
+        : source.image,
+    ),
     fact("Licence", source.license ?? "unknown"),
     fact("Author", source.author),
     fact("Taken", source.taken),
   ]);
-  return h("dl.facts", fact("Tagged", tags.length ? tags : "nobody"), sources, fact("Camera's date", photo.by_camera));
+  return h(
+    "dl.facts",
+    fact("Tagged", tags.length ? tags : "nobody"),
+    sources,
+    fact("Camera's date", photo.by_camera),
+  );
 }
 
 export async function openPhoto(sha256, chosen) {
@@ -55,7 +70,12 @@ export async function openPhoto(sha256, chosen) {
         h(
           "div",
           h("b", face.label?.name ?? "No name"),
-          h("div.quiet", face.stale ? "waits for a build" : face.out && [face.out.meaning, face.out.detail && `: ${face.out.detail}`]),
+          h(
+            "div.quiet",
+            face.stale
+              ? "waits for a build"
+              : face.out && [face.out.meaning, face.out.detail && `: ${face.out.detail}`],
+          ),
           face.decision && h("div.quiet", `Decided by ${face.decision.who}`),
         ),
       ),

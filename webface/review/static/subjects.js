@@ -7,32 +7,58 @@ import { get } from "./server.js";
 const SHOWN = { all: "All", in: "In the dataset", out: "Left out" };
 const WAITING = { keep: "to be kept", drop: "to be dropped" };
 
-export const subjectsView = ({ q = "", show = "all", start = 0 }) => async () => {
-  const tabs = h("nav.tabs");
-  const { box, results } = await search({ q, show, start: Number(start) }, (query, found) => {
-    history.replaceState(null, "", `#${address("subjects", query)}`);
-    const links = Object.entries(SHOWN).map(([code, label]) =>
-      tab(`#${address("subjects", { q: query.q, show: code })}`, code === show, label, code === show ? found.total : null),
-    );
-    tabs.replaceChildren(...links, h("span.end", pager("subjects", query, query.start, found.page, found.total)));
-  });
-  return h("div", h("div.searching", box, tabs), results);
-};
+export const subjectsView =
+  ({ q = "", show = "all", start = 0 }) =>
+  async () => {
+    const tabs = h("nav.tabs");
+    const { box, results } = await search({ q, show, start: Number(start) }, (query, found) => {
+      history.replaceState(null, "", `#${address("subjects", query)}`);
+      const links = Object.entries(SHOWN).map(([code, label]) =>
+        tab(
+          `#${address("subjects", { q: query.q, show: code })}`,
+          code === show,
+          label,
+          code === show ? found.total : null,
+        ),
+      );
+      tabs.replaceChildren(
+        ...links,
+        h("span.end", pager("subjects", query, query.start, found.page, found.total)),
+      );
+    });
+    return h("div", h("div.searching", box, tabs), results);
+  };
 
 /** A box and its results. Without `onPick`, a result leads to its subject. */
 export async function search(first, onFound, onPick) {
-  const results = h("div.results"), box = h("input", { type: "search", placeholder: "Find a subject by name or id", maxlength: 500, value: first.q, "aria-label": "Find a subject", "data-focus": "", autofocus: Boolean(onPick) });
+  const results = h("div.results"),
+    box = h("input", {
+      type: "search",
+      placeholder: "Find a subject by name or id",
+      maxlength: 500,
+      value: first.q,
+      "aria-label": "Find a subject",
+      "data-focus": "",
+      autofocus: Boolean(onPick),
+    });
   let latest;
 
   function card(subject) {
     const attributes = { href: `#${address("subject", { id: subject.id })}`, title: subject.id };
     if (onPick) attributes.onclick = (event) => (event.preventDefault(), onPick(subject));
-    const note = subject.decision?.waiting ? WAITING[subject.decision.kind] : subject.out && words(subject.out.reason);
+    const note = subject.decision?.waiting
+      ? WAITING[subject.decision.kind]
+      : subject.out && words(subject.out.reason);
     return h(
       "a.person",
       attributes,
       subject.faces[0] ? faceImage(subject.faces[0], "lazy") : h("span.face"),
-      h("span", h("b", h("bdi", subject.name)), subject.id !== subject.name && h("small.quiet", subject.id.replace(/^https?:\/\/[^/]+(?=\/.)/, "")), h("span.quiet", plural(subject.images, "face"), note && h("span.pill.warn", note))),
+      h(
+        "span",
+        h("b", h("bdi", subject.name)),
+        subject.id !== subject.name && h("small.quiet", subject.id.replace(/^https?:\/\/[^/]+(?=\/.)/, "")),
+        h("span.quiet", plural(subject.images, "face"), note && h("span.pill.warn", note)),
+      ),
     );
   }
 
@@ -44,7 +70,10 @@ export async function search(first, onFound, onPick) {
     onFound?.(query, found);
   }
 
-  box.oninput = () => (latest = find({ ...first, q: box.value, start: 0 }).catch((error) => results.replaceChildren(empty("The search failed", error.message))));
+  box.oninput = () =>
+    (latest = find({ ...first, q: box.value, start: 0 }).catch((error) =>
+      results.replaceChildren(empty("The search failed", error.message)),
+    ));
   box.onkeydown = async (event) => {
     if (event.key === "Escape" && !box.value && !onPick) box.blur();
     if (!["Enter", "ArrowDown"].includes(event.key) || event.isComposing) return;
@@ -56,7 +85,8 @@ export async function search(first, onFound, onPick) {
     else best?.focus();
   };
   results.onkeydown = (event) => {
-    const cards = [...results.querySelectorAll("a")], at = cards.indexOf(event.target);
+    const cards = [...results.querySelectorAll("a")],
+      at = cards.indexOf(event.target);
     const to = at < 0 ? null : stepInGrid(event.target.parentElement, at, event.key);
     if (to === null) return;
     event.preventDefault();
