@@ -11,10 +11,10 @@ GPU ?= $(shell cat .venv/gpu 2>/dev/null)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet
 READY := .venv/ready
-COMMANDS := demo init detect embed seed assign curate export status review report
+COMMANDS := demo init detect embed seed assign curate export status review report datasheet prune
 
 # Paths reach the shell as variables, so that spaces and quotes in them stay text.
-export WORKSPACE SOURCE EXPORT RUN DATA PACK
+export WORKSPACE SOURCE EXPORT RUN DATA PACK WHO
 
 ifeq ($(GPU),1)
 WANTED := $(EXTRAS),gpu
@@ -24,7 +24,7 @@ WANTED := $(EXTRAS)
 BUILDS := onnxruntime faiss-cpu
 endif
 
-.PHONY: $(COMMANDS) build crawl import train evaluate install browser test lint bench bench-train bench-lfw
+.PHONY: $(COMMANDS) build crawl import forget train evaluate install browser test lint bench bench-train bench-lfw
 .DEFAULT_GOAL := $(READY)
 
 # The rival builds of one library share their files, so all go before the wanted one is put back.
@@ -46,6 +46,9 @@ $(COMMANDS): $(READY)
 
 build crawl import: $(READY)
 	@$(BIN)/webface $@ $${SOURCE:+"$$SOURCE"} -w "$$WORKSPACE" $(ARGS)
+
+forget: $(READY)
+	@$(BIN)/webface $@ $${WHO:+"$$WHO"} -w "$$WORKSPACE" $(ARGS)
 
 train: $(READY)
 	@$(BIN)/webface $@ "$${EXPORT:-$$WORKSPACE/dataset}" -w "$$WORKSPACE" $${RUN:+--out "$$RUN"} $(ARGS)

@@ -7,11 +7,22 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import cleaning, gallery, large_catalog, networks, reviewing
+from benchmarks import cleaning, gallery, large_catalog, networks, publishing, reviewing
 from benchmarks.figures import Figure
 from webface.demo.pack import build_sample_pack
 
-MEASURES = ("labels", "crawl", "speed", "wider", "cfp", "templates", "cleaning", "audit", "overlap")
+MEASURES = (
+    "labels",
+    "crawl",
+    "speed",
+    "wider",
+    "cfp",
+    "templates",
+    "cleaning",
+    "audit",
+    "overlap",
+    "publish",
+)
 REVIEW = ("queue", "review-speed")  # only on request: the first builds some thirty galleries
 
 
@@ -63,6 +74,7 @@ def main() -> None:
                 tool, args.data / "lfw-subset.zip", pack, args.seed, scratch / "queue"
             ),
             "review-speed": lambda: large_catalog.speed(scratch / "large"),
+            "publish": lambda: publishing.publish(made, pack, scratch / "publish"),
             "templates": lambda: networks.templates(made.photos[:300], pack),
         }
         print(f"Pack: {pack.name}. Gallery: seed {args.seed}, {len(made.photos):,} photos.\n")

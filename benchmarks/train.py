@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 
 from benchmarks.figures import Figure
-from webface.model.faces.frames import Frame
+from webface.frames import Frame
 from webface.model.faces.training_set import TrainingSet
 from webface.model.hardware import choose_device, describe
 from webface.model.models import MODELS, build_encoder

@@ -37,6 +37,8 @@ def _nothing_leaves_this_machine(tmp_path_factory, real_home):
         for name in ("http_proxy", "https_proxy"):
             patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("no_proxy", "127.0.0.1,localhost")
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         home = tmp_path_factory.mktemp("home")
         patch.setenv("HOME", str(home))
         patch.setenv("XDG_CACHE_HOME", str(home / ".cache"))

@@ -84,6 +84,12 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def undated(export):
+    """An export's files, but for those that say on which day its photos were collected."""
+    dated = ("dataset.json", "DATASHEET.md", "croissant.json", "SHA256SUMS")
+    return {name: data for name, data in contents(export).items() if name not in dated}
+
+
 def saved(image, kind="JPEG", **options):
     image.save(data := io.BytesIO(), kind, **options)
     return data.getvalue()

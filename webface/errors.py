@@ -5,5 +5,9 @@ class WebfaceError(Exception):
     """Raised by any command for a mistake in its input or set-up. Finished work is kept."""
 
 
+class BusyError(WebfaceError):
+    """Raised when another command holds the workspace or the run. Nothing has been done."""
+
+
 class EmptyDatasetError(WebfaceError):
     """Raised by `export` and `build` when no face is left. The message says where they were lost."""

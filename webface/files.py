@@ -4,6 +4,7 @@ import codecs
 import glob
 import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -63,9 +64,17 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def remove_unfinished(path: Path) -> None:
-    """Remove what a killed `new_folder(path)` left behind."""
+    """Remove what a killed `new_folder(path)` left behind. If only its last rename was left, make that."""
     for scratch in path.parent.glob(glob.escape(_scratch_prefix(path)) + "*"):
+        if not path.exists() and (scratch / "old").exists() and (scratch / "new").exists():
+            (scratch / "new").rename(path)
         shutil.rmtree(scratch)
+
+
+def meant_for(scratch: Path) -> Path | None:
+    """The folder that `new_folder` was making, if this is its scratch folder."""
+    found = re.fullmatch(r"\.(.+)\.webface-\w+", scratch.name, re.DOTALL)
+    return scratch.with_name(found[1]) if found else None
 
 
 def _scratch_prefix(path: Path) -> str:

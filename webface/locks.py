@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from webface.errors import WebfaceError
+from webface.errors import BusyError
 
 
 @contextmanager
@@ -16,6 +16,6 @@ def hold_folder(folder: Path, busy: str) -> Iterator[None]:
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout as error:
-        raise WebfaceError(f"{busy} Wait for it to end.") from error
+        raise BusyError(f"{busy} Wait for it to end.") from error
     with lock:
         yield

@@ -32,7 +32,9 @@ class Reason(StrEnum):
     LICENSE = "license", "its licence is unknown, or not among those allowed"
     UNLISTED = "unlisted", "its person has left the roster, or it has left Commons"
     MINOR = "minor", "dates, or a reviewer, show somebody under 18"
+    FORGOTTEN = "forgotten", "it is on the list of what has been erased"
     # Photos
+    PRUNED = "pruned", "`prune` has deleted its photo or its template"
     BROKEN_IMAGE = "broken_image", "not an image, or a damaged one"
     NO_FACE = "no_face", "no face of the minimum size"
     # Faces

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -131,6 +132,24 @@ class Settings(BaseModel):
         min_length=1,
         description='For folders that are bare numbers: a file of lines such as "0000045 Bruce_Lee".',
     )
+    hold_out: float = Field(
+        default=0.0,
+        ge=0,
+        le=0.9,
+        description="The share of people to hold out as a verification set, such as 0.1.",
+    )
+    title: str = Field(default="A face dataset", min_length=1, description="The rest are for the datasheet.")
+    creator: str = Field(default="", description="Who answers for the dataset.")
+    homepage: str = Field(default="", description="Where it is described or published.")
+    purpose: str = Field(default="", description="What it is for, and so what it may be used for.")
+    approval: str = Field(default="", description="The ethics board's approval, or the legal basis.")
+    retain_until: str = Field(
+        default="", description='The day by which it must be deleted, such as "2030-12-31".'
+    )
+    takedown: str = Field(default="", description="Where to ask for a person or a photo to be taken out.")
+    pack_license: str = Field(
+        default="", description="The licence of a pack that is not one of InsightFace's."
+    )
     selectors: dict[str, Selectors] = Field(
         default={},
         description="For a site without schema.org or OpenGraph, end this file with a table such as "
@@ -145,6 +164,14 @@ class Settings(BaseModel):
         if not is_url(url) or not (is_wikimedia(host) or is_loopback(host)):
             raise ValueError("give an address of Wikimedia's, or one on loopback")
         return url
+
+    @field_validator("retain_until", mode="before")
+    @classmethod
+    def _is_a_day(cls, day: object) -> str:
+        try:
+            return str(day) and date.fromisoformat(str(day).strip()).isoformat()
+        except ValueError:
+            raise ValueError("Write the day as YYYY-MM-DD") from None
 
     @field_validator("selectors")
     @classmethod
@@ -165,10 +192,16 @@ class Settings(BaseModel):
         return self.method == "consensus" and step not in self.skip
 
     def of_dataset(self) -> dict[str, Any]:
-        """Those that decide what becomes of the photos in hand."""
+        """Those that decide what an export of the photos in hand holds."""
         labelling = {"pack", "min_face", "method", "false_match_rate", "skip"}
-        curating = {"licenses", "exclude", "name_similarity", "namesakes", "min_images"}
-        return self.model_dump(mode="json", include=labelling | curating)
+        curating = {"licenses", "exclude", "name_similarity", "namesakes", "min_images", "hold_out"}
+        return self.model_dump(mode="json", include=labelling | curating) | self.statement()
+
+    def statement(self) -> dict[str, str]:
+        """What the operator says of the dataset."""
+        return self.model_dump(
+            include={"title", "creator", "homepage", "purpose", "approval", "retain_until", "takedown"}
+        )
 
     def changed(self, changes: Mapping[str, object]) -> "Settings":
         return _validated({**self.model_dump(), **changes}, "Bad option")

@@ -107,6 +107,11 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue()
 
 
+def unescaped(cell: str) -> str:
+    """A cell of `csv_line`'s, as it was."""
+    return cell[1:] if _inert(cell[1:]) == cell else cell
+
+
 def _inert(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

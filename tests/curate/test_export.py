@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from tests.helpers import contents, list_rows, read_csv, write_list
+from tests.helpers import add, contents, list_rows, read_csv, side_by_side, write_list
 from webface import pipeline
-from webface.curate.naming import FILE, FOLDER, face_file
+from webface.curate.export.naming import FOLDER, folder_name
 from webface.vision.boxes import LANDMARKS
 from webface.vision.detector import Detector
 from webface.vision.pack import open_pack
@@ -55,6 +55,25 @@ def test_a_new_export_leaves_no_stale_face(workspace, tmp_path):
     assert json.loads((dataset / "dataset.json").read_text())["benchmarks_cleared"][0]["name"] == "names.txt"
 
 
+def test_a_crop_shows_no_other_face(workspace, shots, pack, tmp_path):
+    close = [side_by_side(shots[20][at], shots[21][at]) for at in range(6)]
+    for photo in close:  # cheek to cheek
+        photo.paste(photo.crop((370, 0, 608, 344)), (240, 0))
+    photos = {f"{at}.jpg": (photo, "Al", "0,0,240,344") for at, photo in enumerate(close)}
+    assert len(add(workspace, tmp_path, photos, ["image", "name", "box"])) == 6
+    for row in (row for row in read_csv(workspace / "dataset/manifest.csv") if row["id"] == "Al"):
+        crop = np.asarray(Image.open(workspace / "dataset" / row["file"]).convert("L"))
+        assert 220 < int(row["hidden"].split()[0]) < 290
+        assert crop[100:150, 215:245].std() < 2 < 10 < crop[100:150, 100:150].std()
+
+
+def test_an_export_that_was_killed_between_its_two_renames_is_put_in_place(workspace, built):
+    (workspace / ".dataset.webface-killed/old").mkdir(parents=True)
+    (workspace / "dataset").rename(workspace / ".dataset.webface-killed/new")
+    assert pipeline.export(workspace).work == {"export": 0}
+    assert contents(workspace / "dataset") == contents(built / "dataset")
+
+
 def test_a_deleted_crop_is_put_back(workspace, built):
     next((workspace / "dataset").glob("*/*.jpg")).unlink()
     assert contents(pipeline.export(workspace).dataset) == contents(built / "dataset")
@@ -92,8 +111,7 @@ def test_a_lists_credits_reach_the_manifest_and_no_text_becomes_a_formula(worksp
 
 @given(st.text() | st.sampled_from(["CON", "..", "../up", "李娜", "a" * 500, "nul.txt "]), st.text())
 def test_any_name_gets_a_sound_folder_of_its_own(name, key):
-    folder, file = face_file(key, name, "0" * 64).split("/")
-    assert FOLDER.fullmatch(folder)
-    assert FILE.fullmatch(file)
+    folder = folder_name(key, name)
+    assert re.fullmatch(FOLDER, folder)
     assert re.fullmatch(r"\w[\w-]{1,70}", folder, re.ASCII)
-    assert folder.lower() != face_file(key + "2", name, "0" * 64).split("/")[0].lower()
+    assert folder.lower() != folder_name(key + "2", name).lower()

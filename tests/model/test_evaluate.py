@@ -17,10 +17,10 @@ from tests.helpers import imported_by, webface
 from webface import lfw as lfw_source
 from webface import pipeline
 from webface.errors import WebfaceError
+from webface.frames import COLOUR_112
 from webface.model.evaluation import jobs
 from webface.model.evaluation.clearance import clearance
 from webface.model.evaluation.tables import as_markdown
-from webface.model.faces.frames import COLOUR_112
 from webface.model.protocols.benchmark import Picture
 from webface.model.protocols.lfw import read_lfw
 from webface.model.protocols.ytf import read_ytf

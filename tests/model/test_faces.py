@@ -7,13 +7,13 @@ from PIL import Image, ImageDraw
 from tests.helpers import read_csv, write_list
 from webface import pipeline
 from webface.errors import WebfaceError
+from webface.frames import COLOUR_112, GREY_40, GREY_100
 from webface.model.evaluation import jobs
-from webface.model.faces.align import align
 from webface.model.faces.cache import aligned_faces
 from webface.model.faces.export import read_export
-from webface.model.faces.frames import COLOUR_112, GREY_40, GREY_100
 from webface.model.faces.training_set import TrainingSet
 from webface.model.protocols.benchmark import Picture
+from webface.vision.framing import align
 
 
 @pytest.mark.parametrize(

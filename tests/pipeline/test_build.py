@@ -5,7 +5,7 @@ import onnx
 import pytest
 from PIL import ImageOps
 
-from tests.helpers import contents, list_rows, plain_jpeg, query, read_csv, write_list
+from tests.helpers import contents, list_rows, plain_jpeg, query, read_csv, undated, write_list
 from webface import pipeline
 from webface.demo.orl import load_portraits
 from webface.demo.score import score_export
@@ -77,7 +77,7 @@ def test_stage_by_stage_and_in_another_order_gives_the_same_export(built, site, 
         for stage in (pipeline.detect, pipeline.embed, pipeline.seed, pipeline.assign, pipeline.curate):
             assert pipeline.status(work).next_stage == stage.__name__
             assert stage(work) > 0
-    assert contents(pipeline.export(work, out=tmp_path / "out").dataset) == contents(built / "dataset")
+    assert undated(pipeline.export(work, out=tmp_path / "out").dataset) == undated(built / "dataset")
 
 
 def test_a_changed_setting_redoes_only_what_depends_on_it(workspace, pack, tmp_path):

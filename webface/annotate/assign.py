@@ -79,7 +79,9 @@ def _assignments(db: Connection, photo_ids: list[int], rules: _Rules) -> Iterato
         .order_by(s.faces.c.photo_id, s.faces.c.x1, s.faces.c.y1)
     ).all()
 
-    for photo_id, group in groupby(rows, key=lambda row: row.photo_id):
+    for face in (row for row in rows if not len(row.vector)):
+        yield _BLANK | {"face_id": face.id, "reason": Reason.PRUNED}
+    for photo_id, group in groupby((row for row in rows if len(row.vector)), key=lambda row: row.photo_id):
         faces = list(group)
         people = list({identities[subject].id: identities[subject] for subject in tagged[photo_id]}.values())
         ordered = _ordered(faces, people, rules.orders)

@@ -43,6 +43,7 @@ def load_evidence(
     rows = db.execute(
         select(s.faces.c.id, s.faces.c.photo_id, s.faces.c.turn, sample.c.main, s.templates.c.vector)
         .select_from(sample.join(s.faces, s.faces.c.photo_id == sample.c.id).join(s.templates))
+        .where(s.has_template)
         .order_by(sample.c.main.desc(), sample.c.sha256, s.faces.c.x1, s.faces.c.y1)
         .limit(_SEED_FACES + 1)
     ).all()

@@ -36,4 +36,5 @@ class Lessons:
         if not (faces := self.by_subject.get((subject_id, ruling))):
             return None
         vectors = select(s.templates.c.vector).where(s.templates.c.face_id.in_(faces[-_ANCHORS:]))
-        return np.stack(db.scalars(vectors).all())
+        found = db.scalars(vectors.where(s.has_template)).all()
+        return np.stack(found) if found else None

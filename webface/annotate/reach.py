@@ -72,7 +72,11 @@ def _copies(db: Connection, subject_ids: list[int], originals: set[int]) -> Iter
     """(copy, original) among the faces in the subjects' photos. A copy of a copy is one too."""
     faces = select(s.faces.c.id, s.templates.c.patch).select_from(s.faces.join(s.templates).join(s.photos))
     wanted = s.faces.c.photo_id.in_(photos_of(subject_ids)) | s.faces.c.id.in_(originals)
-    rows = db.execute(faces.where(wanted).order_by(s.photos.c.sha256, s.faces.c.x1, s.faces.c.y1)).all()
+    rows = db.execute(
+        faces.where(wanted, s.templates.c.patch.is_not(None)).order_by(
+            s.photos.c.sha256, s.faces.c.x1, s.faces.c.y1
+        )
+    ).all()
     patches = np.frombuffer(b"".join(row.patch for row in rows), np.uint8).reshape(-1, PATCH_SIZE, PATCH_SIZE)
     stems_from = {at: {row.id} for at, row in enumerate(rows) if row.id in originals}
     fresh = set(stems_from)

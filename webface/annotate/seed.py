@@ -127,7 +127,7 @@ def _settle(
     subject_id: int,
 ) -> None:
     evidence = load_evidence(db, subject_id, lessons)
-    found = _find_seed(db, subject_id, evidence, thresholds, lessons)
+    found = find_seed(db, subject_id, evidence, thresholds, lessons)
     if isinstance(found, Seed):
         _store(db, subject_id, evidence, found, cohort, rate)
     else:
@@ -154,7 +154,7 @@ def _store(
     db.execute(insert(s.seed_faces).values(subject_id=subject_id), rows)
 
 
-def _find_seed(
+def find_seed(
     db: Connection, subject_id: int, evidence: Evidence, thresholds: Thresholds | None, lessons: Lessons
 ) -> Seed | NoSeed:
     """The seed that a reviewer chose; or that the photos give; or else the faces that a reviewer accepted."""

@@ -71,9 +71,24 @@ def show_preview(preview: "Preview", as_json: bool) -> None:
 
 
 def show_dataset(built: "Built") -> None:
-    size = f"{built.funnel.faces.kept:,} faces of {built.funnel.subjects.kept:,} people"
-    unchanged = "" if built.work["export"] else " (unchanged)"
+    about, unchanged = built.description, "" if built.work["export"] else " (unchanged)"
+    size = f"{about['faces']:,} faces of {about['subjects']:,} people"
     print(printable(f"Dataset: {size} in {built.dataset}{unchanged}"))
+    if held_out := about["held_out"]:
+        print("Held out: {faces:,} faces of {subjects:,} more, in {pairs:,} pairs.".format(**held_out))
+    if about["format"] in ("recordio", "webdataset"):
+        print(f"For the trainer's config: num_classes = {about['classes']}, num_image = {about['faces']}")
+    if (release := about["release"]) and release["since"]:
+        changes = (
+            "people +{subjects_added:,} -{subjects_removed:,}, faces +{faces_added:,} -{faces_removed:,}"
+        )
+        print(f"Since {release['since']}: {changes.format(**release)}.")
+    if release and release["withheld"]:
+        print(f"Withheld, since their licence is not known to allow it: {release['withheld']:,} faces.")
+    if (rebuilt := about["rebuilt"]) and rebuilt["missing"]:
+        print(
+            f"Faces that could not be had: {rebuilt['missing']:,}. findings.csv says what is gone or changed."
+        )
     if built.report:
         print(printable(f"Report: {built.report.resolve()}"))
 

@@ -19,6 +19,7 @@ from webface.cli.display import (
     show_run,
     show_work,
 )
+from webface.cli.erasures import show_erased, show_erasure
 from webface.errors import WebfaceError
 from webface.text import printable
 
@@ -81,7 +82,7 @@ def build(
     source: Annotated[
         str | None,
         typer.Argument(
-            help="A roster, a site's address, a photo list, a folder per person, a train.rec, or saved pages."
+            help="A roster, a site, a photo list, a folder per person, a train.rec, saved pages, or links."
         ),
     ] = None,
     workspace: o.Workspace = o.WORK,
@@ -97,6 +98,7 @@ def build(
     licenses: o.Licenses = None,
     skip: o.Skip = None,
     names: o.Names = None,
+    hold_out: o.HoldOut = None,
 ) -> None:
     """Add a source, and run every stage that has work to do.
 
@@ -158,6 +160,7 @@ def init(
     licenses: o.Licenses = None,
     skip: o.Skip = None,
     names: o.Names = None,
+    hold_out: o.HoldOut = None,
 ) -> None:
     """Make a workspace, or change its settings."""
     from webface import pipeline
@@ -249,11 +252,80 @@ def curate(workspace: o.Workspace = o.WORK) -> None:
 
 
 @app.command()
-def export(workspace: o.Workspace = o.WORK, out: o.Out = None, export_format: o.Format = "folders") -> None:
-    """Write the dataset: a folder per subject, and its manifest."""
+def export(
+    workspace: o.Workspace = o.WORK,
+    out: o.Out = None,
+    export_format: o.Format = None,
+    crop: Annotated[
+        Literal["loose", "arcface", "yi"] | None,
+        o.option("250 px, 112 px, or grey 100 px. Default: arcface for recordio and webdataset, else loose."),
+    ] = None,
+    release: Annotated[str | None, o.option("An export for other people, in releases/NAME.", "NAME")] = None,
+    opaque: Annotated[bool, typer.Option("--opaque", help="Give a release's people aliases.")] = False,
+    hold_out: o.HoldOut = None,
+) -> None:
+    """Write the dataset in a trainer's format, with its manifest and papers."""
     from webface import pipeline
 
-    show_dataset(pipeline.export(workspace, out=out))
+    show_dataset(
+        pipeline.export(
+            workspace,
+            out=out,
+            format=export_format,
+            crop=crop,
+            release=release,
+            opaque=opaque,
+            hold_out=hold_out,
+        )
+    )
+
+
+@app.command()
+def datasheet(workspace: o.Workspace = o.WORK) -> None:
+    """Print a draft of the datasheet. It can be had before any crawl."""
+    from webface import pipeline
+
+    print(pipeline.datasheet(workspace))
+
+
+@app.command()
+def forget(
+    who: Annotated[str | None, typer.Argument(metavar="ID_OR_NAME", show_default=False)] = None,
+    workspace: o.Workspace = o.WORK,
+    photo: Annotated[
+        str | None, o.option("One photo instead: its address, path, hash or crop.", "PHOTO")
+    ] = None,
+    from_list: Annotated[
+        Path | None, typer.Option("--list", metavar="FILE", help="All that another workspace has forgotten.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Erase a person, with every photo that they are in, and keep them out for good."""
+    from webface import pipeline
+
+    def confirm(erasure: pipeline.Erasure) -> bool:
+        show_erasure(erasure)
+        return yes or typer.confirm("Erase all this? It cannot be undone", abort=True)
+
+    if erased := pipeline.forget(who, workspace, photo=photo, from_list=from_list, confirm=confirm):
+        show_erased(erased, workspace)
+
+
+@app.command()
+def prune(
+    workspace: o.Workspace = o.WORK,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Have the next build fetch it all again.")
+    ] = False,
+) -> None:
+    """Delete bystanders' templates, and the photos that gave the dataset no face."""
+    from webface import pipeline
+
+    pruned = pipeline.prune(workspace, dry_run=dry_run, restore=restore)
+    done = "restored by the next build" if restore else "deleted"
+    verb = "would be" if dry_run else "are"
+    print(f"{pruned.photos:,} photos and {pruned.templates:,} templates {verb} {done}.")
 
 
 @app.command()
@@ -283,10 +355,14 @@ def train(
     device: o.Device = None,
 ) -> None:
     """Train a reference network on an export. The same command goes on with a run that was stopped."""
-    from webface.model.api import (
-        train,
-    )  # not by way of the pipeline, which a GPU node need not be able to load
+    # Not by way of the pipeline, which a GPU node need not be able to load.
+    from webface.forgotten import is_enforced
+    from webface.model.api import train
 
+    if not is_enforced(workspace):
+        from webface.pipeline.plan import finish_erasing
+
+        finish_erasing(workspace)
     given = o.given(context, ("model", "loss", "depth", "recipe", "epochs", "batch_size", "seed", "device"))
     if run := train(dataset, workspace, out=out, **given):
         show_run(run)
@@ -309,6 +385,7 @@ def evaluate(
         list[Path] | None,
         typer.Option("--bin", metavar="FILE", help="A set in InsightFace's format. It can be repeated."),
     ] = None,
+    held_out: Annotated[Path | None, o.option("An export's own verification set.", "EXPORT")] = None,
     mirror: Annotated[
         bool, typer.Option("--mirror", help="Also score with mirror images averaged in.")
     ] = False,
@@ -333,6 +410,7 @@ def evaluate(
         ytf=ytf,
         ytf_splits=ytf_splits,
         bins=bins or (),
+        held_out=held_out,
         mirror=mirror,
         pack=pack,
         device=device,

@@ -16,7 +16,10 @@ Workspace = Annotated[Path, Option("--workspace", "-w", metavar="DIR", help="The
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where to export, if not to dataset/ in the workspace.")
 ]
-Format = Annotated[Literal["folders"], Option("--format", help="A folder of crops per subject.")]
+Format = Annotated[
+    Literal["folders", "recordio", "webdataset", "imagefolder", "links"] | None,
+    Option("--format", help="Default: folders; for a release, links.", show_default=False),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 Pack = Annotated[str | None, option("A folder of ONNX files, or a name. Default: buffalo_l.", "P")]
@@ -43,9 +46,10 @@ Skip = Annotated[
     ),
 ]
 Names = Annotated[str | None, option("Names for folders that are bare numbers.", "FILE|none")]
+HoldOut = Annotated[float | None, option("The share of people for a verification set, as in 0.1.", "SHARE")]
 
 CRAWL_SETTINGS = ("contact", "licenses", "exclude", "min_images")
-_SETTINGS = (*CRAWL_SETTINGS, "pack", "min_face", "method", "device", "executor", "skip", "names")
+_SETTINGS = (*CRAWL_SETTINGS, "pack", "min_face", "method", "device", "executor", "skip", "names", "hold_out")
 
 
 def given(context: Context, names: tuple[str, ...] = _SETTINGS) -> Any:

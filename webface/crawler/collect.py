@@ -1,5 +1,6 @@
 """Bring the photos that links point to into the store."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -21,6 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import host_of
+from webface.crawler.barring import Barred
 from webface.crawler.intake import Intake, take_download, take_file
 from webface.crawler.screening import screen_links
 from webface.crawler.web.fetcher import Fetcher
@@ -29,6 +31,7 @@ from webface.db import schema as s
 from webface.db.staleness import UNCOLLECTED_LINKS, outdate_photos
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
+from webface.reasons import Reason
 from webface.settings import Settings
 from webface.vision.images import MAX_BYTES
 
@@ -54,6 +57,7 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
     with workspace.catalog.connect() as db:
         with db.begin():
             screen_links(db, workspace.settings.licenses)
+            barred = Barred(db)
             _queue.drop(db, checkfirst=True)
             _queue.create(db)
             waiting = db.execute(insert(_queue).from_select(["link_id"], UNCOLLECTED_LINKS.order_by(_ORDER)))
@@ -62,6 +66,12 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
                 with db.begin():
                     links = _queued(db, first)
                 for link_id, intake in _intakes(workspace.settings, fetcher, links):
+                    if (
+                        barred
+                        and intake.data
+                        and barred.photo(hashlib.sha256(intake.data).hexdigest(), intake.data)
+                    ):
+                        intake = Intake(stamp=intake.stamp, reason=Reason.FORGOTTEN)
                     with db.begin():  # each by itself, so that a kill costs no finished download
                         _record(db, workspace, link_id, intake)
                     bar.advance(1)
@@ -92,7 +102,8 @@ def _intakes(settings: Settings, fetcher: Fetcher, links: Sequence[Link]) -> Ite
 
 def _named_host(link: Link, settings: Settings) -> str:
     """The host that the user chose. In saved pages they chose none."""
-    chosen = {s.Kind.LIST: link.url, s.Kind.SITE: link.source, s.Kind.ROSTER: settings.commons_api}
+    chosen = {s.Kind.SITE: link.source, s.Kind.ROSTER: settings.commons_api}
+    chosen |= dict.fromkeys((s.Kind.LIST, s.Kind.LINKS), link.url)
     return host_of(chosen.get(link.kind, ""))
 
 
@@ -107,6 +118,8 @@ def _record(db: Connection, workspace: Workspace, link_id: int, intake: Intake) 
     db.execute(_SETTLE_LINK, {"link_id": link_id, "photo_id": photo_id, "collected": now, **outcome})
     if is_known and photo_id:  # it has new tags; a new photo is seen to when it is searched
         outdate_photos(db, [photo_id])
+        back = update(s.photos).where(s.photos.c.id == photo_id, s.photos.c.pruned)
+        db.execute(back.values(pruned=False, searched=s.photos.c.reason.is_distinct_from(Reason.PRUNED)))
 
 
 def _drop_superseded(db: Connection) -> None:
@@ -119,6 +132,7 @@ def _drop_superseded(db: Connection) -> None:
         newer.c.photo_id == s.links.c.photo_id, newer.c.source_id == s.links.c.source_id, newer.c.listed
     )
     superseded = ~s.links.c.listed & (s.links.c.photo_id.is_(None) | moved)
+    superseded &= s.links.c.reason.is_distinct_from(Reason.FORGOTTEN)
     if db.scalar(select(s.links.c.id).where(superseded)):
         outdate_photos(db, select(s.links.c.photo_id).where(superseded).correlate(None))
         db.execute(delete(s.links).where(superseded))

@@ -27,10 +27,12 @@ from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import is_url
 from webface.batches import batched
+from webface.crawler.barring import Barred
 from webface.crawler.entries import Dropped, Entry
 from webface.db import schema as s
 from webface.db.staleness import outdate_curation, outdate_photos
 from webface.errors import WebfaceError
+from webface.reasons import Reason
 
 _ABOUT_PERSON = ("name", "born", "died", "aliases", "opted_out")
 _ABOUT_PHOTO = ("url", "image", "checksum", "reservation", "taken", "license", "author", "page")
@@ -43,6 +45,8 @@ _listed = Table(
     *(Column(name, Text) for name in ("id", "location", "region", *_ABOUT_PERSON, *_ABOUT_PHOTO)),
     Column("main", Boolean),
     Column("line", Integer),
+    Column("is_barred", Boolean),
+    Column("is_nobody", Boolean),
     Index("listed_by_location", "location"),
     prefixes=["TEMPORARY"],
 )
@@ -63,8 +67,11 @@ def record_listing(
     source could be read.
     """
     _listed.create(db)
+    barred = Barred(db)
     for batch in batched(entries, 1000):
-        db.execute(insert(_listed), [_as_row(entry) for entry in batch])
+        db.execute(insert(_listed), [_as_row(entry, source, barred) for entry in batch])
+    if barred:
+        _leave_out_forgotten(db)
     for key, attributes in (("id", ("name", "born")), ("location", ("taken", "license", "author"))):
         _refuse_contradictions(db, source, key, attributes)
     this_source = source_id(db, source, kind)
@@ -87,8 +94,19 @@ def record_dropped(db: Connection, source: int, dropped: Iterable[Dropped]) -> N
         db.execute(insert(s.pages).on_conflict_do_nothing(), rows)
 
 
-def _as_row(entry: Entry) -> dict[str, object]:
+def _leave_out_forgotten(db: Connection) -> None:
+    """And any photo that tags them, for others too. If we have that already, it is marked for erasure."""
+    places = select(_listed.c.location).where(_listed.c.is_barred | _listed.c.is_nobody).correlate(None)
+    db.execute(update(s.links).where(s.links.c.location.in_(places)).values(reason=Reason.FORGOTTEN))
+    db.execute(update(_listed).where(_listed.c.location.in_(places)).values(location=None))
+    db.execute(delete(_listed).where(_listed.c.is_nobody))
+
+
+def _as_row(entry: Entry, source: str, barred: Barred) -> dict[str, object]:
     return vars(entry) | {
+        "is_nobody": barred.person(entry.id, entry.name, source),
+        "is_barred": barred.address(entry),
+        "page": None if barred.page(entry.page) else entry.page,
         "url": entry.url or (entry.location if is_url(entry.location or "") else None),
         "aliases": json.dumps(entry.aliases, ensure_ascii=False) if entry.aliases else None,
         "region": entry.region and entry.region.as_text(),

@@ -87,7 +87,7 @@ def _settle(
     def quality(face: Face) -> tuple[bool, bool, float, str]:
         """The bytes that its file spends on the face stand for both size and compression."""
         share = (face.x2 - face.x1) * (face.y2 - face.y1) / (face.width * face.height)
-        spent = workspace.store.path(face.sha256).stat().st_size * min(share, 1)
+        spent = 0 if face.held else workspace.store.path(face.sha256).stat().st_size * min(share, 1)
         return not face.held, face.reviewed == "face", spent, face.sha256
 
     if catching := sorted(face.held for face in copies if face.held in _CATCHING):

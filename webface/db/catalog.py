@@ -1,17 +1,32 @@
 """Open the catalog, at the current format."""
 
+import json
 import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Row, Select, create_engine, event, func, inspect, select
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Row,
+    Select,
+    create_engine,
+    event,
+    func,
+    inspect,
+    select,
+)
 
 from webface.db import schema as s
 from webface.db.journal import JOURNAL_FILE, start_journal
 from webface.errors import WebfaceError
 
-FORMAT = "4"  # the newest migration
+FORMAT = "5"  # the newest migration
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -33,6 +48,25 @@ def count(db: Connection, query: Select[*tuple[Any, ...]]) -> int:
     return db.execute(select(func.count()).select_from(query.subquery())).scalar_one()
 
 
+def one_of(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
+    """As `in_`, for more values than SQLite takes parameters."""
+    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+
+
+def compact(catalog: Engine) -> None:
+    """Write both files anew and empty their logs, so that no byte of what was deleted is left."""
+    with closing(catalog.raw_connection()) as connection:
+        cursor = connection.cursor()
+        for schema in ("main", "journal"):
+            cursor.execute(f"VACUUM {schema}")
+            cursor.execute(f"PRAGMA {schema}.wal_checkpoint(TRUNCATE)")
+            if cursor.fetchall()[0][0]:
+                raise WebfaceError(
+                    "Another program is reading the catalog, so its log cannot be emptied. "
+                    "Close that, and run this again."
+                )
+
+
 def merged_into(db: Connection) -> dict[int, int]:
     """By the id of each merged subject, that of the one who has their faces."""
     return dict(db.execute(select(s.merges.c.subject_id, s.merges.c.into_id)).all())
@@ -44,7 +78,7 @@ def _configure(journal: Path, connection: sqlite3.Connection, _: object) -> None
     connection.execute("ATTACH ? AS journal", [str(journal)])
     # After a power cut a stage can do its last work again. A person should not have to.
     durability = ("main.synchronous = NORMAL", "journal.synchronous = FULL")
-    for pragma in ("journal_mode = WAL", *durability, "foreign_keys = ON"):
+    for pragma in ("journal_mode = WAL", *durability, "foreign_keys = ON", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 

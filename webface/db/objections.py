@@ -45,7 +45,7 @@ def _objections(
     same_person = union_all(select(s.tagged_person).correlate(s.tags), merged)
     facts = (
         select(key.label("id"), *same.c["taken", "license", "reservation", "listed"], s.sources.c.kind)
-        .add_columns(*s.subjects.c["born", "died"], s.photos.c.taken.label("by_camera"))
+        .add_columns(*s.subjects.c["born", "died"], s.photos.c.taken.label("by_camera"), s.photos.c.pruned)
         .select_from(s.links.outerjoin(s.photos))
         .join(same, same.c.location == s.links.c.location)
         .join(s.sources, s.sources.c.id == same.c.source_id)
@@ -83,6 +83,8 @@ def _objection(
     if others := [license for license in given if licenses and not is_allowed(license, licenses)]:
         return Reason.LICENSE, others[0]
 
+    if facts[0].pruned:
+        return Reason.PRUNED, "`webface prune --restore` has it fetched again"
     if Reason.AGE_UNSURE in ages and ruling != Ruling.ADULT:
         return Reason.AGE_UNSURE, "undated" if None in dates else "its date is not exact enough"
     return None

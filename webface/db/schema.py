@@ -101,6 +101,7 @@ class Kind(StrEnum):
     SAVED_PAGES = "saved_pages"
     LIST = "list"
     FOLDERS = "folders"  # or a RecordIO file: each image has one label, which somebody meant
+    LINKS = "links"  # an export, whose faces are given
 
 
 sources = Table(
@@ -157,6 +158,8 @@ photos = Table(
     Column("height", Integer),
     Column("taken", Text),  # by its EXIF
     Column("aligned", Text),  # its file's suffix, if it is an aligned 112×112 crop already
+    Column("pruned", Boolean, nullable=False, server_default="0"),  # its file has been deleted
+    Column("picture_hash", Text),  # made when it is first needed; empty if the photo cannot be decoded
     *_outcome(),
 )
 
@@ -192,6 +195,43 @@ tags = Table(
     Column("region", Text),  # where in the photo the source says that they are: a `Region`
 )
 
+# A workspace that rebuilds a links export has these, and no derived rows but holds.
+given_faces = Table(
+    "given_faces",
+    metadata,
+    _id(),
+    _part_of("subject", nullable=False, index=True),
+    Column("sha256", Text, nullable=False, index=True),
+    Column("location", Text),  # of its link
+    Column("face", Text, nullable=False),  # JSON
+)
+
+# The list of what has been erased, as it was last enforced.
+forgotten = Table("forgotten", metadata, *(Column(name, Text, primary_key=True) for name in ("kind", "hash")))
+
+# What has been exported.
+
+exports = Table("exports", metadata, Column("folder", Text, primary_key=True))
+
+# By a hash of the subject's key, since a released number outlives its subject.
+enrolments = Table(
+    "enrolments",
+    metadata,
+    Column("key_hash", Text, primary_key=True),
+    Column("alias", Text, nullable=False),
+    Column("number", Integer),
+    Column("released", Boolean, nullable=False, default=False),
+)
+
+releases = Table(
+    "releases",
+    metadata,
+    _id(),
+    *(Column(name, Text, nullable=False) for name in ("name", "folder", "version")),
+    *(Column(name, LargeBinary, nullable=False) for name in ("subjects", "faces")),  # their hashes
+    Column("is_written", Boolean, nullable=False, default=False),
+)
+
 # The journal's decisions, as the stages last took them up.
 decisions = Table("decisions", metadata, *decision_columns())
 
@@ -216,7 +256,7 @@ templates = Table(
     "templates",
     metadata,
     _part_of("face", primary_key=True),
-    Column("vector", Vector("<f2"), nullable=False),
+    Column("vector", Vector("<f2"), nullable=False),  # empty once it is pruned
     Column("patch", LargeBinary),  # the aligned face, small and grey
 )
 
@@ -373,6 +413,8 @@ face_outcomes = table(
     column("reason"),
     column("detail"),
 )
+
+has_template = func.length(templates.c.vector) > 0
 
 # The photos in which each subject is tagged.
 tagged_links = tags.join(links)

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, exists, insert, select, update
 
 from webface.db import schema as s
+from webface.reasons import Reason
 
 Inputs = Mapping[str, Any]  # JSON
 Ids = list[int] | Select[int]
@@ -25,6 +26,7 @@ class Stage(StrEnum):
 
 
 EXPORT = "export"  # its record stands among the stages' until the dataset changes
+GIVEN = "given"  # and so does the description of a links export that the workspace rebuilds
 
 CRAWLS_UNDER_WAY = select(s.sources).where(
     exists().where(s.pages.c.source_id == s.sources.c.id, s.pages.c.reason.is_(None))
@@ -72,14 +74,25 @@ def begin_stage(db: Connection, stage: Stage, inputs: Inputs) -> None:
         for table in _ROWS[later]:
             db.execute(delete(table))
     if stage == Stage.DETECT:
-        db.execute(update(s.photos).values(searched=False, reason=None, detail=None))
+        db.execute(
+            update(s.photos).where(~s.photos.c.pruned).values(searched=False, reason=None, detail=None)
+        )
+    if stage in (Stage.DETECT, Stage.EMBED):  # which cannot be done again for a photo that is gone
+        db.execute(
+            delete(s.faces).where(s.faces.c.photo_id.in_(select(s.photos.c.id).where(s.photos.c.pruned)))
+        )
+        db.execute(
+            update(s.photos)
+            .where(s.photos.c.pruned, s.photos.c.reason.is_(None))
+            .values(reason=Reason.PRUNED)
+        )
     db.execute(delete(s.stages).where(s.stages.c.name.in_([stage, Stage.CURATE, EXPORT])))
     db.execute(insert(s.stages).values(name=stage, inputs=inputs))
 
 
-def record_export(db: Connection, inputs: Inputs) -> None:
-    if recorded_inputs(db, EXPORT) != inputs:
-        db.execute(insert(s.stages).prefix_with("OR REPLACE").values(name=EXPORT, inputs=inputs))
+def record_inputs(db: Connection, name: str, inputs: Inputs) -> None:
+    if recorded_inputs(db, name) != inputs:
+        db.execute(insert(s.stages).prefix_with("OR REPLACE").values(name=name, inputs=inputs))
 
 
 def outdate_photos(db: Connection, photo_ids: Ids) -> None:

@@ -14,6 +14,7 @@ from webface.errors import WebfaceError
 from webface.locks import hold_folder
 from webface.settings import Settings, load_settings, save_settings
 
+DEFAULT_WORKSPACE = "work"
 SETTINGS_FILE = "webface.toml"
 CATALOG_FILE = "catalog.sqlite"
 DEMO_ADDRESS_FILE = "demo/address"  # a workspace that has it takes no other source

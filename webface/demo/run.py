@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from webface import pipeline
@@ -16,12 +17,13 @@ from webface.model.api import can_train
 from webface.progress import say
 
 _MIN_IMAGES = 5
+_LICENSE = "MIT (CenterFace) and public domain (dlib's ResNet)"
 # These stand in for LFW's people, and are spelt as another list might spell them.
 _STAND_INS = {7: "Subject_07", 19: "SUBJECT 19", 29: "Súbject-29"}
 
 
 def run_demo(root: Path) -> tuple[pipeline.Built, Score]:
-    address_file, site, stand_ins = root / DEMO_ADDRESS_FILE, root / "demo/site", root / "demo/stand-ins.txt"
+    address_file, stand_ins = root / DEMO_ADDRESS_FILE, root / "demo/stand-ins.txt"
     if not address_file.exists() and any((root / name).exists() for name in (SETTINGS_FILE, "demo", "pack")):
         raise WebfaceError(
             f"{root} holds your own work, so the demo stays out. Choose another folder with -w."
@@ -31,6 +33,7 @@ def run_demo(root: Path) -> tuple[pipeline.Built, Score]:
     # A subject's id is their page's address, so a second run must be served where the first was.
     port = urlsplit(address_file.read_text()).port if address_file.exists() else None
     with ExitStack() as stack:
+        site = Path(stack.enter_context(TemporaryDirectory()), "site")  # outside what `forget` must clear
         try:
             address = stack.enter_context(serve(site, port or 0))
         except OSError as error:
@@ -42,7 +45,9 @@ def run_demo(root: Path) -> tuple[pipeline.Built, Score]:
         write_site(album, site)
         write_whole(stand_ins, "\n".join(_STAND_INS.values()).encode())
         say(f"Serving {len(album.photos)} photos at {address} (ORL faces, AT&T Laboratories Cambridge).")
-        built = pipeline.build(address, root, pack=pack, min_images=_MIN_IMAGES, exclude=stand_ins)
+        built = pipeline.build(
+            address, root, pack=pack, min_images=_MIN_IMAGES, exclude=stand_ins, pack_license=_LICENSE
+        )
     return built, score_export(album, built.dataset, _MIN_IMAGES, _STAND_INS)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from webface.model.faces.frames import COLOUR_112, GREY_40, GREY_100, Frame
+from webface.frames import COLOUR_112, GREY_40, GREY_100, Frame
 from webface.model.losses.classifiers import ArcFace, ASoftmax, CosFace, Softmax
 from webface.model.losses.pairs import SoftmaxContrastive, SoftmaxSemiVerification
 from webface.model.networks import iresnet, lu2017, ni2020, yi2014

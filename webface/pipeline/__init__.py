@@ -1,14 +1,15 @@
 """The Python API: the command line's verbs, as functions."""
 
 from webface.errors import EmptyDatasetError, WebfaceError
-from webface.model.api import train
 from webface.model.evaluation.results import Evaluation
 from webface.model.runs import Run
+from webface.pipeline.erasure.forget import Erasure, forget
+from webface.pipeline.erasure.prune import Pruned, prune
 from webface.pipeline.evaluation import evaluate
+from webface.pipeline.exporting import Built, datasheet, export
 from webface.pipeline.funnel import Funnel, Step
 from webface.pipeline.preview import Preview
 from webface.pipeline.verbs import (
-    Built,
     assign,
     build,
     crawl,
@@ -16,20 +17,22 @@ from webface.pipeline.verbs import (
     detect,
     dry_run,
     embed,
-    export,
     import_,
     init,
     report,
     seed,
     status,
+    train,
 )
 
 __all__ = [
     "Built",
     "EmptyDatasetError",
+    "Erasure",
     "Evaluation",
     "Funnel",
     "Preview",
+    "Pruned",
     "Run",
     "Step",
     "WebfaceError",
@@ -37,13 +40,16 @@ __all__ = [
     "build",
     "crawl",
     "curate",
+    "datasheet",
     "detect",
     "dry_run",
     "embed",
     "evaluate",
     "export",
+    "forget",
     "import_",
     "init",
+    "prune",
     "report",
     "seed",
     "status",

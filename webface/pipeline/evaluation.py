@@ -12,6 +12,7 @@ from webface.model.evaluation.report import require_ours, write_report
 from webface.model.evaluation.results import Evaluation, measure
 from webface.model.protocols.choice import read_benchmarks
 from webface.model.runs import DATASET, Run, is_run, read_run
+from webface.pipeline.plan import finish_erasing
 from webface.progress import say
 from webface.settings import Device, Settings, load_settings
 from webface.vision.jobs import try_out
@@ -31,6 +32,7 @@ def evaluate(
     ytf: Given | None = None,
     ytf_splits: Given | None = None,
     bins: Sequence[Given] = (),
+    held_out: Given | None = None,
     mirror: bool = False,
     pack: Given | None = None,
     device: Device | None = None,
@@ -38,6 +40,7 @@ def evaluate(
 ) -> Evaluation:
     """Score runs or packs side by side. With no benchmark named, that is LFW, which is downloaded."""
     root, given = Path(workspace), [networks] if isinstance(networks, str | Path) else list(networks)
+    finish_erasing(root)
     settings = load_settings(root / SETTINGS_FILE).changed({"device": device} if device else {})
     names = _names(given)
     folder = _path(out) or root / "evaluations" / "+".join(names).replace("/", "-")[:60]
@@ -51,6 +54,7 @@ def evaluate(
         _path(ytf),
         _path(ytf_splits),
         [Path(one).expanduser() for one in bins],
+        _path(held_out),
     )
     evaluation = Evaluation([measure(candidate, benchmarks, mirror) for candidate in candidates], folder)
     write_report(evaluation)

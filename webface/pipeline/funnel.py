@@ -1,21 +1,25 @@
 """The funnel: how much came into each step, and why the rest was dropped."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, FromClause, Select, func, select
 
+from webface.curate.export.contents import IS_AT_HAND
+from webface.curate.export.findings import MISSING
 from webface.db import schema as s
 from webface.db.catalog import count
 from webface.db.decisions import waiting_decisions
 from webface.db.staleness import (
     CRAWLS_UNDER_WAY,
+    GIVEN,
     UNASSIGNED_FACES,
     UNCOLLECTED_LINKS,
     UNSEARCHED_PHOTOS,
     Stage,
     has_work,
+    recorded_inputs,
 )
 from webface.reasons import Reason
 from webface.vision.align import PROFILE_TURN
@@ -38,16 +42,23 @@ class Funnel:
     photos: Step  # distinct files
     faces: Step
     subjects: Step
-    unknown_age: int  # subjects with no date of birth
-    doubtful_pairs: int  # of subjects, who may be one person
-    poses: dict[str, dict[str, int]]  # by pose: the faces, and those that have a label
-    expected_wrong: float | None  # labels in the dataset; None if that cannot be estimated
-    questions: int  # in the review's queue, at the last build
-    waiting_decisions: int  # made or undone in review, and not yet built in
-    next_stage: str | None  # the first with work left
+    unknown_age: int = 0  # subjects with no date of birth
+    doubtful_pairs: int = 0  # of subjects, who may be one person
+    poses: dict[str, dict[str, int]] = field(
+        default_factory=dict
+    )  # by pose: the faces, and those that have a label
+    expected_wrong: float | None = None  # labels in the dataset; None if that cannot be estimated
+    questions: int = 0  # in the review's queue, at the last build
+    waiting_decisions: int = 0  # made or undone in review, and not yet built in
+    next_stage: str | None = None  # the first with work left
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    def for_papers(self) -> dict[str, Any]:
+        """What is so of the dataset, without what is so of the work on it."""
+        told = (*self.steps(), "unknown_age", "poses", "expected_wrong")
+        return {name: value for name, value in self.as_json().items() if name in told}
 
     def steps(self) -> dict[str, Step]:
         return {"links": self.links, "photos": self.photos, "faces": self.faces, "subjects": self.subjects}
@@ -60,6 +71,8 @@ class Funnel:
             )
         if not self.links.kept:
             return f"no photo could be collected: {_explained(self.links.dropped)}"
+        if self.faces.kept:
+            return "everybody in it is held out"
         if not self.photos.kept:
             return f"no face was found in any photo: {_explained(self.photos.dropped)}"
         held = {code: n for code, n in self.faces.dropped.items() if code in _HELD_BACK}
@@ -69,6 +82,8 @@ class Funnel:
 
 
 def read_funnel(db: Connection) -> Funnel:
+    if recorded_inputs(db, GIVEN):
+        return _rebuilt(db)
     next_stage = next(_stages_with_work(db), None)
     faces = _step(db, s.faces, s.face_outcomes, UNASSIGNED_FACES)
     subjects = _step(db, s.subjects, s.exclusions, None)
@@ -89,6 +104,22 @@ def read_funnel(db: Connection) -> Funnel:
         questions=count(db, select(s.questions.c.place)),
         waiting_decisions=waiting_decisions(db),
         next_stage=next_stage,
+    )
+
+
+def _rebuilt(db: Connection) -> Funnel:
+    """Of a dataset that is rebuilt from links, in which nothing is detected or labelled."""
+    given, missing = s.given_faces.c, count_dropped(db, MISSING.subquery())
+    faces, people = count(db, select(given.id)), count(db, select(given.subject_id).distinct())
+    at_hand = count(db, select(given.subject_id).where(IS_AT_HAND).distinct())
+    links = _step(db, s.links, s.links, UNCOLLECTED_LINKS)
+    return Funnel(
+        dropped_pages={},
+        links=links,
+        photos=_step(db, s.photos, s.photos, None),
+        faces=Step(faces, faces - sum(missing.values()), 0, missing),
+        subjects=Step(people, at_hand, 0, {Reason.TOO_FEW: people - at_hand} if people > at_hand else {}),
+        next_stage="crawl" if links.waiting else None,
     )
 
 

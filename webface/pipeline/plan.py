@@ -1,9 +1,10 @@
 """What a command needs before it may spend time: settings, a source, a pack and the benchmarks."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
@@ -17,16 +18,20 @@ from webface.crawler.lists.roster import Roster
 from webface.crawler.sources import Source, open_source
 from webface.curate.benchmarks import Benchmark, load_benchmarks
 from webface.curate.curate import curate_inputs
-from webface.db.staleness import Inputs, Stage, has_work, recorded_inputs
+from webface.db.staleness import GIVEN, Inputs, Stage, has_work, recorded_inputs
 from webface.db.workspace import (
+    CATALOG_FILE,
     DEMO_ADDRESS_FILE,
     SETTINGS_FILE,
     Workspace,
     as_setting,
     from_setting,
     hold_workspace,
+    read_workspace,
 )
-from webface.errors import WebfaceError
+from webface.errors import BusyError, WebfaceError
+from webface.forgotten import is_enforced
+from webface.pipeline.erasure.erase import enforce_list
 from webface.progress import say
 from webface.settings import Device, Executor, Method, Settings, load_settings
 from webface.vision.jobs import try_out
@@ -59,6 +64,15 @@ class Options(TypedDict, total=False):
     min_images: int
     skip: str | Sequence[str]
     names: str | Path
+    hold_out: float
+    title: str
+    creator: str
+    homepage: str
+    purpose: str
+    approval: str
+    retain_until: str | date
+    takedown: str
+    pack_license: str
     selectors: Mapping[str, Mapping[str, str]]
 
 
@@ -80,8 +94,29 @@ class Plan:
             changes["exclude"] = [as_setting(root, entry) for entry in lists]
         return cls(root, load_settings(root / SETTINGS_FILE).changed(changes))
 
-    def hold(self) -> AbstractContextManager[Workspace]:
-        return hold_workspace(self.root, self.settings)
+    @contextmanager
+    def hold(self) -> Iterator[Workspace]:
+        """Lock the workspace. An erasure that is not finished comes before any other work."""
+        with hold_workspace(self.root, self.settings) as held:
+            enforce_list(held)
+            if "" < (day := self.settings.retain_until) < date.today().isoformat():
+                say(f"Warning: this dataset was to be deleted by {day}.")
+            yield held
+
+    @property
+    def is_rebuilt(self) -> bool:
+        """Whether the workspace holds a links export's faces, and none that it has labelled itself."""
+        if not (self.root / CATALOG_FILE).exists():
+            return False
+        with read_workspace(self.root) as opened, opened.catalog.connect() as db:
+            return recorded_inputs(db, GIVEN) is not None
+
+    def require_own(self) -> None:
+        if self.is_rebuilt:
+            raise WebfaceError(
+                f"The workspace {self.root} is rebuilt from links, and takes its labels as they are given. "
+                "It has nothing to label, review or report. For other sources, choose another with -w."
+            )
 
     @cached_property
     def pack(self) -> Pack:
@@ -101,6 +136,7 @@ class Plan:
         return device
 
     def source(self, given: str | Path) -> Source:
+        self.require_own()
         source = web_address(str(given)) if is_url(str(given)) else _absolute(Path(given).expanduser())
         if source is None:
             raise WebfaceError(f"{given} is not a valid address.")
@@ -157,6 +193,20 @@ class Plan:
                 return assign_inputs(self.settings)
             case Stage.CURATE:
                 return curate_inputs(self.settings, self.benchmarks)
+
+
+def finish_erasing(workspace: str | Path) -> None:
+    """For commands that take no lock. If another holds it, that one does this."""
+    if not is_enforced(Path(workspace)):
+        with suppress(BusyError), Plan.of(workspace).hold():
+            pass
+
+
+@contextmanager
+def reading(workspace: str | Path) -> Iterator[Workspace]:
+    finish_erasing(workspace)
+    with read_workspace(Path(workspace)) as opened:
+        yield opened
 
 
 def _absolute(path: Path) -> Path:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, insert, select
 
 from webface.crawler.estimate import downloads_ahead
 from webface.crawler.screening import screen_links
@@ -60,6 +60,9 @@ def preview_crawl(workspace: Workspace, source: Crawled, benchmarks: list[Benchm
     with tempfile.TemporaryDirectory() as folder, Fetcher(workspace) as fetcher:
         scratch = open_catalog(Path(folder, CATALOG_FILE))
         try:
+            with scratch.begin() as db, workspace.catalog.connect() as stored:
+                if marks := [row._asdict() for row in stored.execute(select(s.forgotten))]:
+                    db.execute(insert(s.forgotten), marks)
             list_source(workspace, fetcher, source, scratch)
             with scratch.begin() as db, workspace.catalog.connect() as stored:
                 screen_links(db, settings.licenses)

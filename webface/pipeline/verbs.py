@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -11,30 +11,26 @@ from webface.annotate.detect import detect as detect_faces
 from webface.annotate.embed import embed as embed_faces
 from webface.annotate.seed import seed as seed_subjects
 from webface.crawler.lists.roster import Roster
-from webface.crawler.sources import Crawled, Site, add_source, finish_sources
+from webface.crawler.sources import Crawled, Site, Source, add_source, finish_sources
 from webface.curate.curate import curate as curate_subjects
-from webface.curate.export import export as export_folders
-from webface.curate.export import require_ours
-from webface.db.decisions import waiting_decisions
-from webface.db.staleness import Stage, record_export
-from webface.db.workspace import Workspace, as_setting, read_workspace, require_workspace
-from webface.errors import EmptyDatasetError, WebfaceError
+from webface.curate.export.export import Order
+from webface.curate.export.folder import require_replaceable
+from webface.curate.export.writing import crop_of
+from webface.db.staleness import GIVEN, Stage, recorded_inputs
+from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, require_workspace
+from webface.errors import WebfaceError
+from webface.model import api
+from webface.model.options import TrainOptions
+from webface.model.runs import Run
+from webface.pipeline.erasure.erase import enforce_list
+from webface.pipeline.exporting import Built, export_folder, write_export
 from webface.pipeline.funnel import Funnel, read_funnel
-from webface.pipeline.plan import Options, Plan
+from webface.pipeline.plan import Options, Plan, finish_erasing, reading
 from webface.pipeline.preview import Preview, preview_crawl
+from webface.pipeline.rebuild import Links, open_links, record_links
 from webface.pipeline.report.page import REPORT_FILE, require_our_report, write_report
 from webface.progress import say
 from webface.vision.runtime import choose_device
-
-DEFAULT_WORKSPACE = "work"
-
-
-@dataclass(frozen=True)
-class Built:
-    dataset: Path
-    funnel: Funnel
-    work: dict[str, int]  # by stage: the photos, faces or subjects that it had to handle
-    report: Path | None = None
 
 
 def build(
@@ -49,10 +45,12 @@ def build(
     # Whatever can stop us does so now: before the slow stages, and before a bad option is saved.
     if source is None:
         require_workspace(plan.root)
+    dataset, links = export_folder(plan, out), None if source is None else open_links(source)
+    if links or (source is None and plan.is_rebuilt):
+        return _rebuild(plan, links, dataset)
     opened = None if source is None else plan.source(source)
     plan.require_contact(opened)
-    dataset = _dataset_folder(plan, out)
-    require_ours(dataset)
+    require_replaceable(dataset)
     require_our_report(plan.root / REPORT_FILE)
     benchmarks, device = plan.benchmarks, plan.tried_device()
     cleared = ", ".join(f"{benchmark.title} ({len(benchmark.names):,} people)" for benchmark in benchmarks)
@@ -60,14 +58,15 @@ def build(
 
     with plan.hold() as held:
         work = {"collect": (add_source(held, opened) if opened else 0) + finish_sources(held)}
+        enforce_list(held)
         work["detect"] = detect_faces(held, plan.pack, device, embed=True)
         work["embed"] = embed_faces(held, plan.pack, device)
         work["seed"] = seed_subjects(held)
         work["assign"] = assign_faces(held)
         work["curate"] = curate_subjects(held, benchmarks, plan.pack, device)
-        work["export"] = _export(plan, held, dataset)
-        funnel = write_report(held, plan.root / REPORT_FILE)
-        return Built(dataset, _unless_empty(funnel), work, plan.root / REPORT_FILE)
+        built = write_export(plan, held, Order(dataset))
+        write_report(held, plan.root / REPORT_FILE)
+    return replace(built, work=work | built.work, report=plan.root / REPORT_FILE).unless_empty()
 
 
 def init(workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) -> Path:
@@ -79,9 +78,7 @@ def init(workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) 
 def crawl(source: str | Path, workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) -> int:
     """Add a roster's people from Wikimedia, or those that a site's page links to, and their photos."""
     plan = Plan.of(workspace, options)
-    crawled = _crawled(plan, source)
-    with plan.hold() as held:
-        return add_source(held, crawled)
+    return _added(plan, _crawled(plan, source))
 
 
 def dry_run(
@@ -97,12 +94,13 @@ def dry_run(
 def import_(path: str | Path, workspace: str | Path = DEFAULT_WORKSPACE) -> int:
     """Add a photo list, a folder that holds a folder per person, or saved pages."""
     plan = Plan.of(workspace)
+    if open_links(path):
+        raise WebfaceError(f"{path} is a links export. To rebuild it, use `webface build`.")
     if isinstance(source := plan.source(path), Site):
         raise WebfaceError(f"{path} is not a file or folder. For a site, use `webface crawl`.")
     if isinstance(source, Roster):
         raise WebfaceError(f"{path} has no 'image' column, so it is a roster. For that, use `webface crawl`.")
-    with plan.hold() as held:
-        return add_source(held, source)
+    return _added(plan, source)
 
 
 def detect(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
@@ -130,21 +128,12 @@ def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
         return curate_subjects(held, plan.benchmarks, plan.pack, choose_device(plan.settings.device))
 
 
-def export(workspace: str | Path = DEFAULT_WORKSPACE, *, out: str | Path | None = None) -> Built:
-    with _ready_for(None, workspace) as (plan, held):
-        dataset = _dataset_folder(plan, out)
-        with held.catalog.connect() as db:
-            if waiting_decisions(db):
-                raise WebfaceError("Decisions from the review are not built in yet. Run `webface build`.")
-        work = {"export": _export(plan, held, dataset)}
-        return Built(dataset, _unless_empty(status(workspace)), work)
-
-
 def report(
     workspace: str | Path = DEFAULT_WORKSPACE, *, out: str | Path | None = None, faces: bool = False
 ) -> Path:
     """Write `report.html`, and return its path. It shows faces only if asked to."""
-    with read_workspace(Path(workspace)) as opened:
+    Plan.of(workspace).require_own()
+    with reading(workspace) as opened:
         file = opened.root / REPORT_FILE if out is None else Path(out).expanduser()
         write_report(opened, file, faces)
     return file
@@ -152,15 +141,29 @@ def report(
 
 def status(workspace: str | Path = DEFAULT_WORKSPACE) -> Funnel:
     """The funnel so far. It can be read while a stage is running."""
-    with read_workspace(Path(workspace)) as opened, opened.catalog.connect() as db:
+    with reading(workspace) as opened, opened.catalog.connect() as db:
         return read_funnel(db)
 
 
+def train(
+    export: str | Path,
+    workspace: str | Path = DEFAULT_WORKSPACE,
+    *,
+    out: str | Path | None = None,
+    device: str = "auto",
+    **options: Unpack[TrainOptions],
+) -> Run | None:
+    """Train a network on an export, or go on with the run in `out`. Under torchrun, other ranks get None."""
+    finish_erasing(workspace)
+    return api.train(export, workspace, out=out, device=device, **options)
+
+
 @contextmanager
-def _ready_for(stage: Stage | None, workspace: str | Path) -> Iterator[tuple[Plan, Workspace]]:
-    """Hold the workspace, if all that comes before `stage` is done. None stands for the export."""
+def _ready_for(stage: Stage, workspace: str | Path) -> Iterator[tuple[Plan, Workspace]]:
+    """Hold the workspace, if all that comes before `stage` is done."""
     require_workspace(Path(workspace))
     plan = Plan.of(workspace)
+    plan.require_own()
     with plan.hold() as held:
         plan.require_done(held, before=stage)
         yield plan, held
@@ -176,18 +179,25 @@ def _crawled(plan: Plan, given: str | Path) -> Crawled:
     return source
 
 
-def _dataset_folder(plan: Plan, out: str | Path | None) -> Path:
-    return (plan.root / "dataset" if out is None else Path(out).expanduser()).resolve()
+def _added(plan: Plan, source: Source) -> int:
+    with plan.hold() as held:
+        asked = add_source(held, source)
+        enforce_list(held)
+    return asked
 
 
-def _export(plan: Plan, held: Workspace, dataset: Path) -> int:
-    written = export_folders(held, plan.pack, dataset)
-    with held.catalog.begin() as db:
-        record_export(db, {"folder": as_setting(plan.root, dataset), "settings": plan.settings.of_dataset()})
-    return written
-
-
-def _unless_empty(funnel: Funnel) -> Funnel:
-    if not funnel.faces.kept:
-        raise EmptyDatasetError(f"The dataset is empty, because {funnel.why_empty()}.")
-    return funnel
+def _rebuild(plan: Plan, links: Links | None, dataset: Path) -> Built:
+    if links and links.folder.resolve() == dataset:
+        raise WebfaceError(
+            f"The rebuilt dataset would take the place of the links in {dataset}. Use another -w."
+        )
+    require_replaceable(dataset)
+    with plan.hold() as held:
+        with held.catalog.begin() as db:
+            if links:
+                record_links(db, links)
+            crop = crop_of(dict(recorded_inputs(db, GIVEN) or {}))
+        work = {"collect": finish_sources(held)}
+        enforce_list(held)
+        built = write_export(plan, held, Order(dataset, crop=crop))
+    return replace(built, work=work | built.work).unless_empty()

@@ -14,7 +14,7 @@ Json = dict[str, Any]
 _hold, _link = s.holds.alias().c, s.links.alias().c
 _OF_MINOR = exists().where(_hold.photo_id == s.photos.c.id, _hold.reason == Reason.MINOR)
 # Of a photo that no source lists any more, no age is known.
-SHOWN_PHOTO = exists().where(_link.photo_id == s.photos.c.id) & ~_OF_MINOR
+SHOWN_PHOTO = exists().where(_link.photo_id == s.photos.c.id) & ~_OF_MINOR & ~s.photos.c.pruned
 SUBJECTS = (
     select(s.subjects, *s.exclusions.c["reason", "detail"])
     .add_columns(func.coalesce(s.merges.c.into_id, s.subjects.c.id).label("person"))

@@ -47,6 +47,6 @@ def _preview(workspace: Workspace, sha256: str, box: Box | None) -> bytes:
     try:
         if box is None:
             return photo_preview(path, size)
-        return face_preview(path, size, np.array([box.x1, box.y1, box.x2, box.y2]))
+        return face_preview(path, np.array([box.x1, box.y1, box.x2, box.y2]))
     except BrokenImageError as error:
         raise WebfaceError(f"The stored photo has been damaged: {error}.") from error

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import uvicorn
 
-from webface.db.workspace import read_workspace
 from webface.errors import WebfaceError
+from webface.pipeline.plan import Plan, reading
 from webface.progress import say
 from webface.review.app import make_app
 from webface.text import tidy_name
@@ -26,7 +26,8 @@ def review(
     on_ready: Callable[[str], object] = say,
 ) -> None:
     """Serve until interrupted. `on_ready` is given the page's address. Port 0 is any free one."""
-    with read_workspace(Path(workspace)) as opened, _listen(port) as listener:
+    Plan.of(workspace).require_own()
+    with reading(workspace) as opened, _listen(port) as listener:
         app = make_app(opened, _name(reviewer))
         gc.freeze()  # or every few answers wait while the collector walks all the libraries
         on_ready(f"http://127.0.0.1:{listener.getsockname()[1]}/")

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Engine, insert, select
 
 from webface.curate.spot_check import Pool, draw, estimate, has_lapsed
 from webface.db import journal
+from webface.db import schema as s
 from webface.db.staleness import Stage, has_work
 from webface.errors import WebfaceError
 from webface.review.faces import placed
@@ -20,6 +21,8 @@ def start(catalog: Engine, pool: Pool) -> None:
     with catalog.connect() as db:
         if has_work(db, Stage.CURATE):
             raise WebfaceError("A sample needs a finished dataset. Let `webface build` end first.")
+        if pool == Pool.REJECTED and db.scalar(select(s.photos.c.id).where(s.photos.c.pruned)):
+            raise WebfaceError("Loss cannot be measured once `prune` has deleted the rejected faces' photos.")
         sample, draws = draw(db, pool)
     if not draws:
         raise WebfaceError(f"There are no {pool} faces to draw from.")

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, Engine, func, insert, select, update
+from sqlalchemy import Connection, Engine, Select, func, insert, select, update
 
 from webface.curate.spot_check import Pool
 from webface.db import journal
@@ -87,7 +87,7 @@ def _entries(db: Connection, step: Step) -> Iterator[Json]:
             raise WebfaceError("Select a face first.")
         if step.kind != Ruling.REJECT and len({face.photo for face in step.faces}) < len(step.faces):
             raise WebfaceError("Two of these faces are in one photo. Only one of them can have the name.")
-        yield from (_on_face(db, step.kind, subject, _present(db, face)) for face in step.faces)
+        yield from (_on_face(db, step.kind, subject, _present(db, face, step.kind)) for face in step.faces)
     elif step.kind in ON_SUBJECTS:
         yield said
         if step.kind == Ruling.KEEP:  # only against the matches in view: a later benchmark still removes them
@@ -137,11 +137,20 @@ def _tagged_as(db: Connection, subject: AnyRow, face: Place) -> str | None:
     return key
 
 
-def _present(db: Connection, face: Place) -> Place:
-    boxes = db.execute(select(*s.faces.c[*_BOX]).where(s.faces.c.photo_id == find_photo(db, face.photo).id))
-    if not (overlap(np.array(face.box), np.reshape([*map(tuple, boxes)], (-1, 4))) >= SAME_FACE).any():
+def _present(db: Connection, face: Place, ruling: Ruling) -> Place:
+    faces = select(*s.faces.c[*_BOX]).where(s.faces.c.photo_id == find_photo(db, face.photo).id)
+
+    def is_among(some: Select[*tuple[Any, ...]]) -> bool:
+        boxes = np.reshape([*map(tuple, db.execute(some))], (-1, 4))
+        return bool((overlap(np.array(face.box), boxes) >= SAME_FACE).any())
+
+    if not is_among(faces):
         raise NotFoundError(
             "That face is not in the catalog. If faces are being detected again, wait for that."
+        )
+    if ruling != Ruling.REJECT and is_among(faces.join(s.templates).where(~s.has_template)):
+        raise WebfaceError(
+            "That face has been pruned. Run `webface prune --restore` and `webface build` first."
         )
     return face
 

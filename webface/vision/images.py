@@ -47,17 +47,20 @@ class Header:
     taken: str  # by the camera's clock, as EXIF spells it; or empty
 
 
-def decode(source: Path | bytes, shrink: float = 1) -> Image.Image:
-    """Read the image, known by its content, and turn it as its EXIF orientation says.
+def decode(source: Path | bytes) -> Image.Image:
+    """Read the image, known by its content, and turn it as its EXIF orientation says."""
+    return decode_smaller(source, 1)[0]
 
-    It may come up to `shrink` times smaller, where that saves time.
-    """
+
+def decode_smaller(source: Path | bytes, shrink: float) -> tuple[Image.Image, float]:
+    """The same, up to `shrink` times smaller where that saves time, and its scale."""
     with _opened(source) as image:
-        if shrink >= 2:
-            image.draft(None, (ceil(image.width / shrink), ceil(image.height / shrink)))
+        width, height = image.size
+        is_quicker = shrink >= 2 and image.format in ("JPEG", "MPO")
+        drafted = image.draft(None, (ceil(width / shrink), ceil(height / shrink))) if is_quicker else None
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
-        return _as_rgb(image)
+        return _as_rgb(image), drafted[1][2] / width if drafted else 1.0
 
 
 def read_header(data: bytes) -> Header:

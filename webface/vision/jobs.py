@@ -1,6 +1,5 @@
-"""What the pool's workers do: batches of photos in, arrays or files out."""
+"""What the pool's workers do: batches of photos in, arrays out."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,7 +17,6 @@ from webface.vision.align import (
     ARCFACE_SIZE,
     face_patch,
     is_aligned,
-    loose_crop,
     turn,
 )
 from webface.vision.boxes import BOX, LANDMARKS, SCORE
@@ -26,8 +24,6 @@ from webface.vision.detector import Detector
 from webface.vision.images import BrokenImageError, decode, suffix_of
 from webface.vision.pack import Pack
 from webface.vision.recogniser import Recogniser
-
-JPEG_QUALITY = 95
 
 # A worker loads each network once.
 loaded_detector, loaded_recogniser = cache(Detector), cache(Recogniser)
@@ -89,17 +85,6 @@ def embed_faces(
         for path, face_ids, landmarks in photos
         for pair in zip(face_ids, _describe(pack, device, _decode_again(path), landmarks), strict=True)
     ]
-
-
-def write_crops(crops: list[tuple[Path, Floats | None, Path]]) -> int:
-    """Write the loose crop of each (photo, box, target), and return their number. With no box, copy it."""
-    for path, box, target in crops:
-        target.parent.mkdir(exist_ok=True)
-        if box is None:
-            shutil.copyfile(path, target)
-        else:
-            loose_crop(_decode_again(path), box).save(target, "JPEG", quality=JPEG_QUALITY)
-    return len(crops)
 
 
 def try_out(pack: Pack, device: str) -> None:

@@ -7,23 +7,22 @@ from PIL import Image
 
 from webface.arrays import Floats
 from webface.vision.align import square_crop
-from webface.vision.images import decode
+from webface.vision.images import decode_smaller
 
 _PHOTO_SIDE, _FACE_SIDE = 1400, 240
 _MARGIN = 1.4
 
 
 def photo_preview(path: Path, size: tuple[int, int]) -> bytes:
-    image = decode(path, shrink=max(size) / _PHOTO_SIDE)
+    image, _ = decode_smaller(path, max(size) / _PHOTO_SIDE)
     image.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
     return as_jpeg(image)
 
 
-def face_preview(path: Path, size: tuple[int, int], box: Floats) -> bytes:
-    """`size` is the upright photo's, and the box (4,) is in its pixels."""
+def face_preview(path: Path, box: Floats) -> bytes:
     side = _MARGIN * max(float((box[2:] - box[:2]).max()), 1)
-    image = decode(path, shrink=side / _FACE_SIDE)
-    scale, corner = image.width / size[0], (box[:2] + box[2:] - side) / 2
+    image, scale = decode_smaller(path, side / _FACE_SIDE)
+    corner = (box[:2] + box[2:] - side) / 2
     return as_jpeg(square_crop(image, corner * scale, side * scale, _FACE_SIDE, Image.Resampling.BICUBIC))
 
 

@@ -1,18 +1,13 @@
 """Read InsightFace's train.rec, in its flat layout or its old one."""
 
 import re
-import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from webface.crawler.entries import Entry
 from webface.errors import WebfaceError
 from webface.files import read_lines
-
-_MAGIC = struct.pack("<I", 0xCED7230A)
-_HEADER = struct.Struct("<IfQQ")  # the number of labels that follow, the label if none does, and two ids
-_WHOLE, _LAST = 0, 3  # kinds of piece
+from webface.recordio import read_record
 
 
 def record_file(path: Path) -> Path | None:
@@ -26,7 +21,7 @@ def read_records(path: Path) -> Iterator[Entry]:
     with path.open("rb") as file:
         for place, offset in enumerate(iter(file.tell, path.stat().st_size)):
             try:
-                label, image = _read(file)
+                label, image = read_record(file)
             except ValueError as error:
                 raise WebfaceError(f"{path}, at byte {offset:,}: {error}.") from error
             if image:  # the old layout's header and ranges have none
@@ -47,29 +42,7 @@ def read_image(path: Path, offset: int) -> bytes:
     """Raises ValueError if no record is there."""
     with path.open("rb") as file:
         file.seek(offset)
-        return _read(file)[1]
-
-
-def _read(file: BinaryIO) -> tuple[int, bytes]:
-    pieces = []
-    while True:
-        frame = file.read(8)
-        if len(frame) < 8 or frame[:4] != _MAGIC:
-            raise ValueError("no record starts here. The file is not RecordIO, or is damaged")
-        kind, length = divmod(int.from_bytes(frame[4:], "little"), 1 << 29)
-        padded = file.read(length + -length % 4)
-        if len(padded) < length:
-            raise ValueError("the file is cut off")
-        pieces.append(padded[:length])
-        if kind in (_WHOLE, _LAST):
-            break
-    payload = _MAGIC.join(pieces)  # a record is cut wherever it holds the magic
-    try:
-        labels, label, *_ = _HEADER.unpack_from(payload)
-        label = struct.unpack_from("<f", payload, _HEADER.size)[0] if labels else label
-        return round(label), payload[_HEADER.size + 4 * labels :]
-    except (struct.error, ValueError, OverflowError) as error:
-        raise ValueError("the record has no label") from error
+        return read_record(file)[1]
 
 
 def _keys(index: Path) -> dict[int, int]:

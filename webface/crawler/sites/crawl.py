@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import host_of, web_address
+from webface.crawler.barring import Barred
 from webface.crawler.listing import record_listing, source_id
 from webface.crawler.sites import imdb
 from webface.crawler.sites.page import PAGE_BYTES, Page
@@ -63,9 +64,18 @@ def crawl_pages(workspace: Workspace, fetcher: Fetcher, start: str) -> int:
             record_listing(db, start, s.Kind.SITE, tagged_entries(db, source), is_whole=not db.scalar(missed))
         # A mistyped address gets its message, and should not haunt `status` afterwards.
         db.execute(delete(s.pages).where(ours if problem else ours & s.pages.c.reason.is_(None)))
+        _strike_forgotten(db, source)
     if message := refusal or problem:
         raise WebfaceError(message)
     return source
+
+
+def _strike_forgotten(db: Connection, source: int) -> None:
+    """The address of a page that was passed over can hold a name."""
+    barred = Barred(db)
+    for page in db.execute(select(s.pages).where(s.pages.c.source_id == source)).all() if barred else ():
+        if barred.page(page.url):
+            db.execute(delete(s.pages).where(s.pages.c.id == page.id))
 
 
 def _read_pages(workspace: Workspace, fetcher: Fetcher, source: int, first: str) -> str | None:

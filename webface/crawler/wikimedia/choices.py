@@ -17,6 +17,11 @@ def choices_file(workspace: Path, roster: Path) -> Path:
     return workspace / f"{roster.stem}-ambiguous.csv"
 
 
+def strike_choices(workspace: Path, qids: set[str]) -> None:
+    for path in workspace.glob("*-ambiguous.csv"):
+        Choices(path).strike(qids)
+
+
 class Choices:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -44,6 +49,12 @@ class Choices:
                 cells = person.model_dump(include=set(_COLUMNS)) | {"asked": str(resolution.wanted)}
                 cells["page"] = f"https://www.wikidata.org/wiki/{person.qid}"
                 rows.setdefault((_asked(resolution.wanted), person.qid), cells)
+        self._save(rows)
+
+    def strike(self, qids: set[str]) -> None:
+        self._save({key: cells for key, cells in self._rows.items() if key[1] not in qids})
+
+    def _save(self, rows: dict[tuple[str, str], dict[str, str]]) -> None:
         if rows != self._rows:
             columns = list(dict.fromkeys([*_COLUMNS, *(name for cells in rows.values() for name in cells)]))
             lines = [columns, *([cells.get(name, "") for name in columns] for cells in rows.values())]

@@ -25,8 +25,9 @@ def clearance(run: Run | None, benchmark: Benchmark) -> Clearance:
         return Clearance(None)
     dataset = run.read(DATASET)
     left_out = {listed["sha256"] for listed in dataset["benchmarks_cleared"]}
+    left_out |= {held_out["sha256"]} if (held_out := dataset.get("held_out")) else set()
     its_lists = {names_sha256(benchmark.names), names_sha256(benchmark.neighbours)}
-    was_left_out = bool(left_out & (its_lists | {lfw.PEOPLE_SHA256} if benchmark.drawn_from_lfw else set()))
+    was_left_out = bool(left_out & (its_lists | ({lfw.PEOPLE_SHA256} if benchmark.drawn_from_lfw else set())))
     if not benchmark.names:  # one of the export's lists may have named its people
         return Clearance(was_left_out or (None if left_out else False))
     similarity = dataset["settings"]["name_similarity"]

@@ -5,11 +5,11 @@ from PIL import Image, ImageOps
 
 from webface.arrays import Floats, Pixels
 from webface.errors import WebfaceError
-from webface.model.faces.align import align
-from webface.model.faces.frames import Frame
+from webface.frames import Frame
 from webface.model.protocols.benchmark import Picture
 from webface.vision.align import ALIGNED, ARCFACE_SIZE, loose_crop, loose_transform, move_points
 from webface.vision.boxes import BOX, LANDMARKS
+from webface.vision.framing import align
 from webface.vision.images import BrokenImageError, decode
 from webface.vision.jobs import loaded_detector, loaded_recogniser
 from webface.vision.pack import Network

@@ -8,8 +8,8 @@ from filelock import FileLock
 
 from webface.arrays import Pixels
 from webface.batches import batched
+from webface.frames import Frame
 from webface.model.faces.export import Export
-from webface.model.faces.frames import Frame
 from webface.progress import progress_bar
 
 _BATCH = 128

@@ -78,4 +78,9 @@ def _description(folder: Path) -> dict[str, Any]:
         raise WebfaceError(f"{path} is damaged: {error}. Export again.") from error
     if missing := sorted({"pack", "settings", "benchmarks_cleared"} - set(description)):
         raise WebfaceError(f"{path} is not a webface export's: it has no '{missing[0]}'.")
+    if (layout := description.get("format")) in ("links", "recordio", "webdataset"):
+        advice = "Run `webface build` on it" if layout == "links" else "Export folders instead"
+        raise WebfaceError(
+            f"Training reads a file for each face, but {folder} is in the {layout} format. {advice}."
+        )
     return description

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from webface.model.faces.frames import Frame
+from webface.frames import Frame
 
 _BLACK = -127.5 / 128
 

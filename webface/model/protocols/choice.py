@@ -6,7 +6,7 @@ from webface.errors import WebfaceError
 from webface.model.protocols.benchmark import Benchmark
 from webface.model.protocols.bins import read_bin
 from webface.model.protocols.blufr import read_blufr
-from webface.model.protocols.lfw import find_images, find_pairs, read_lfw
+from webface.model.protocols.lfw import find_images, find_pairs, read_held_out, read_lfw
 from webface.model.protocols.ytf import read_ytf
 
 
@@ -17,6 +17,7 @@ def read_benchmarks(
     ytf: Path | None,
     ytf_splits: Path | None,
     bins: list[Path],
+    held_out: Path | None,
 ) -> list[Benchmark]:
     """LFW is among them unless only others are named."""
     if ytf_splits and not ytf:
@@ -24,6 +25,7 @@ def read_benchmarks(
     if len({path.stem for path in bins}) < len(bins):
         raise WebfaceError("Two --bin files have the same name, so their results could not be told apart.")
     others = [*([read_ytf(ytf, ytf_splits)] if ytf else []), *map(read_bin, bins)]
+    others += [read_held_out(held_out)] if held_out else []
     if others and not (lfw or pairs or blufr):
         return others
     images = find_images(lfw)

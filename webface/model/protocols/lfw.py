@@ -1,5 +1,6 @@
 """Labeled Faces in the Wild (Huang et al. 2007): its folder and its pairs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +66,20 @@ def read_lfw(images: Path, path: Path) -> Benchmark:
         half = len(sides) // 2
         fold_of = np.arange(len(sides)) % half * min(_FOLDS, half) // half
     pairs = Pairs(np.arange(len(photos)), people, sides, people[sides[:, 0]] == people[sides[:, 1]], fold_of)
-    title = "LFW View 2" if (folds, len(sides)) == (_FOLDS, 6000) else f"LFW, the pairs of {path.name}"
+    is_view_2 = (folds, len(sides)) == (_FOLDS, 6000) and not (
+        images / "manifest.csv"
+    ).exists()  # or an export's
+    title = "LFW View 2" if is_view_2 else f"LFW, the pairs of {path.name}"
     return Benchmark("lfw", title, pictures, pairs, tuple(name for name, _ in photos), people_in(images))
+
+
+def read_held_out(export: Path) -> Benchmark:
+    """The verification set of an export that holds people out. It has LFW's layout."""
+    images = export / "verification" if (export / "verification").is_dir() else export
+    if not (images / "pairs.txt").is_file():
+        raise WebfaceError(f"{export} has no verification set. Export with --hold-out, such as 0.1.")
+    benchmark = read_lfw(images, images / "pairs.txt")
+    return replace(benchmark, key="held-out", title="The held-out people", drawn_from_lfw=False)
 
 
 def read_pairs(path: Path) -> tuple[int, list[tuple[int, tuple[Photo, Photo]]]]:

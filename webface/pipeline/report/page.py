@@ -14,7 +14,7 @@ from webface.db.staleness import Stage, recorded_inputs
 from webface.db.workspace import Workspace
 from webface.errors import WebfaceError
 from webface.files import write_whole
-from webface.pipeline.funnel import Funnel, read_funnel
+from webface.pipeline.funnel import read_funnel
 from webface.pipeline.report import charts, tables
 from webface.reasons import Reason
 
@@ -22,16 +22,19 @@ REPORT_FILE = "report.html"
 _OUR_MARK = b'<meta name="generator" content="webface'
 
 
+def is_our_report(file: Path) -> bool:
+    return file.is_file() and _OUR_MARK in _start_of(file)
+
+
 def require_our_report(file: Path) -> None:
     """An earlier report may be replaced, but nothing else."""
-    if file.exists() and not (file.is_file() and _OUR_MARK in _start_of(file)):
+    if file.exists() and not is_our_report(file):
         raise WebfaceError(
             f"Cannot write the report to {file}, which is not a webface report. Move that away."
         )
 
 
-def write_report(workspace: Workspace, file: Path, faces: bool = False) -> Funnel:
-    """Return the funnel that it shows."""
+def write_report(workspace: Workspace, file: Path, faces: bool = False) -> None:
     require_our_report(file)
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -66,7 +69,6 @@ def write_report(workspace: Workspace, file: Path, faces: bool = False) -> Funne
             faces=tables.some_faces(db, workspace.store) if faces else [],
         )
     write_whole(file, page.encode(errors="replace"))
-    return funnel
 
 
 def _start_of(file: Path) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from webface.curate.documents import EXPORTED_FACES
+from webface.curate.export.contents import EXPORTED_FACES
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
 from webface.db.store import PhotoStore
@@ -36,10 +36,7 @@ def licences(db: Connection) -> list[tuple[str, int]]:
     """The dataset's faces by their photo's licence, commonest first."""
     licence = func.coalesce(EXPORTED_FACES.selected_columns.license, "Unknown")
     counted = EXPORTED_FACES.with_only_columns(licence, func.count()).group_by(licence)
-    rows = [
-        (name, faces)
-        for name, faces in db.execute(counted.order_by(None).order_by(func.count().desc(), licence))
-    ]
+    rows = [(name, faces) for name, faces in db.execute(counted.order_by(func.count().desc(), licence))]
     shown = [row for at, row in enumerate(rows) if at < _LICENCES or row[0] == "Unknown"]
     rest = [faces for name, faces in rows[_LICENCES:] if name != "Unknown"]
     return [*shown, (f"{len(rest):,} more", sum(rest))] if rest else shown
@@ -85,15 +82,13 @@ def _benchmark_rows(result: dict[str, Any]) -> Iterator[BenchmarkRow]:
 
 def some_faces(db: Connection, store: PhotoStore) -> list[tuple[str, list[str]]]:
     """Names and base64 JPEGs. The choice follows the photos' hashes, so it flatters nobody."""
-    kept = (
-        EXPORTED_FACES.add_columns(*s.photos.c["width", "height"]).order_by(None).order_by(s.photos.c.sha256)
-    )
+    kept = EXPORTED_FACES.order_by(s.photos.c.sha256)
     first = db.execute(kept.with_only_columns(*s.subjects.c["id", "name"]).limit(10 * _SHOWN_SUBJECTS))
     people = {row.id: row.name for row in first}
 
     def jpeg(face: AnyRow) -> str:
         box = np.array([face.x1, face.y1, face.x2, face.y2])
-        return b64encode(face_preview(store.path(face.sha256), (face.width, face.height), box)).decode()
+        return b64encode(face_preview(store.path(face.sha256), box)).decode()
 
     return [
         (name, [*map(jpeg, db.execute(kept.where(s.subjects.c.id == subject).limit(_SHOWN_FACES)))])

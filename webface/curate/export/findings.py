@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
-from webface.curate.documents import CITED_LINK
+from webface.curate.export.contents import CITED_LINK, IS_AT_HAND
+from webface.curate.export.face import Face
 from webface.db import schema as s
 from webface.reasons import Reason
 from webface.tables import csv_line
@@ -47,6 +48,18 @@ _QUERY = (
     .outerjoin(_cited, _cited.c.id == CITED_LINK)
     .order_by(_link.c.image, s.subjects.c.key, _link.c.location)
 )
+_given = s.given_faces.c
+_unfetched = func.iif(_given.location.is_(None), Reason.MISSING_FILE.value, Reason.WRONG_CHECKSUM.value)
+_gone = func.iif(s.photos.c.pruned, Reason.PRUNED.value, _unfetched)
+MISSING = (
+    select(func.coalesce(s.holds.c.reason, s.links.c.reason, _gone).label("reason"))
+    .add_columns(func.coalesce(s.holds.c.detail, s.links.c.detail))
+    .select_from(s.given_faces)
+    .outerjoin(s.links, s.links.c.location == _given.location)
+    .outerjoin(s.photos, s.photos.c.sha256 == _given.sha256)
+    .outerjoin(s.holds, s.holds.c.photo_id == s.photos.c.id)
+    .where(~IS_AT_HAND)
+)
 
 
 def findings(db: Connection) -> Iterator[str]:
@@ -71,3 +84,13 @@ def _outcome(row: Row[*tuple[Any, ...]]) -> tuple[str | None, str | None]:
         if row.cited == row.location
         else (Reason.DUPLICATE, f"the same file as {row.cited_image}")
     )
+
+
+def missing_faces(db: Connection) -> Iterator[str]:
+    """The same for a dataset that is rebuilt from links: the faces whose photos are gone or have changed."""
+    yield csv_line(["image", "id", "name", "reason", "detail"])
+    rows = db.execute(MISSING.add_columns(s.given_faces.c.face).order_by(s.given_faces.c.id))
+    for reason, detail, text in rows:
+        face = Face.model_validate_json(text)
+        if reason != Reason.MINOR:
+            yield csv_line([face.image, face.id, face.name, reason, detail])

@@ -1,0 +1,275 @@
+"""Links and their rebuild, `forget` and `prune`, on a site that is served on loopback."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from tests.helpers import (
+    WEBFACE,
+    add,
+    contents,
+    query,
+    read_csv,
+    saved,
+    side_by_side,
+    undated,
+    webface,
+    write_list,
+)
+from tests.review.client import Review
+from webface import pipeline
+from webface.curate.export.formats import read_back
+from webface.curate.export.redaction import faces_of
+from webface.demo.site import serve
+from webface.vision.picture_hash import Pictures, picture_hash
+
+NAME, PERSON = "Subject 03", 3
+RETRIED = 1  # each crawl asks robots.txt again about the link that it forbids
+
+
+@pytest.fixture(scope="module")
+def served(site, tmp_path_factory):
+    folder = shutil.copytree(site, tmp_path_factory.mktemp("served") / "site")
+    with serve(folder) as address:
+        yield folder, address
+
+
+@pytest.fixture(scope="module")
+def crawled(served, options, tmp_path_factory):
+    root = tmp_path_factory.mktemp("crawled") / "work"
+    pipeline.build(served[1], root, **options)
+    pipeline.export(root, release="v1")
+    return root
+
+
+@pytest.fixture
+def work(crawled, tmp_path):
+    return shutil.copytree(crawled, tmp_path / "site-work")
+
+
+def files_holding(root, *wanted):
+    return sorted(
+        name for name, data in contents(root).items() if any(one in data + name.encode() for one in wanted)
+    )
+
+
+def traces(root, album):
+    """Their name, their page, every template of their face, and their photos' hashes as files."""
+    templated = "templates JOIN faces ON faces.id = face_id JOIN links USING (photo_id)"
+    faces = query(root, f"SELECT image, x1, x2, vector FROM {templated}")
+    spans = {
+        photo.file: span for photo in album.photos for (who, _), span in photo.shown.items() if who == PERSON
+    }
+    templates = [
+        vector
+        for image, x1, x2, vector in faces
+        if (span := spans.get(image.split("/")[-1])) and span[0] < (x1 + x2) / 2 < span[1]
+    ]
+    assert len(templates) == 10
+    return [NAME.encode(), NAME.replace(" ", "_").encode(), b"/people/03", *templates]
+
+
+def test_links_rebuild_to_the_same_manifest_and_crops_with_no_pack(crawled, tmp_path):
+    rebuilt = pipeline.build(crawled / "releases/v1", tmp_path / "copy")
+    ours, theirs = contents(rebuilt.dataset), contents(crawled / "dataset")
+    assert {name for name in theirs if ours.get(name) != theirs[name]} == {
+        *("dataset.json", "DATASHEET.md", "croissant.json", "SHA256SUMS", "excluded.csv", "findings.csv"),
+    }
+    assert query(tmp_path / "copy", "SELECT count(*) FROM templates") == [(0,)]
+    assert pipeline.build(None, tmp_path / "copy").work == {"collect": 0, "export": 0}
+    packed = pipeline.export(tmp_path / "copy", format="recordio", out=tmp_path / "rec").dataset
+    assert read_csv(packed / "classes.csv") == read_csv(crawled / "releases/v1/classes.csv")
+    with pytest.raises(pipeline.WebfaceError, match="rebuilt from links"):
+        pipeline.detect(tmp_path / "copy")
+    with pytest.raises(pipeline.WebfaceError, match="has a dataset of its own"):
+        pipeline.build(crawled / "releases/v1/manifest.csv", crawled)
+
+
+def test_a_rebuild_reports_what_is_gone_or_changed_and_reads_no_local_file(crawled, served, tmp_path):
+    links = shutil.copytree(crawled / "releases/v1", tmp_path / "links")
+    rows = read_csv(links / "manifest.csv")
+    gone, changed, local = [row for row in rows if [one["image"] for one in rows].count(row["image"]) == 1][
+        :3
+    ]
+    gone["image"] += ".gone"
+    changed["image"] = f"{served[1]}photos/{rows[-1]['image'].split('/')[-1]}?changed"
+    local |= {"image": str(served[0] / "photos" / local["image"].split("/")[-1]), "file": "../../out.jpg"}
+    write_list(links / "manifest.csv", [row.values() for row in [*rows, rows[-1]]], rows[0])
+
+    result = webface("build", links, "-w", tmp_path / "copy")
+    assert "Faces that could not be had: 3." in result.stdout, result.stderr
+    assert {row["image"]: row["reason"] for row in read_csv(tmp_path / "copy/dataset/findings.csv")} == {
+        gone["image"]: "dead_link",
+        changed["image"]: "wrong_checksum",
+        local["image"]: "missing_file",
+    }
+    assert len(read_csv(tmp_path / "copy/dataset/manifest.csv")) == len(rows) - 3
+
+    write_list(links / "manifest.csv", [(rows[0] | {"x2": "0"}).values()], rows[0])
+    with pytest.raises(pipeline.WebfaceError, match=r"line 2: .*not a face's"):
+        pipeline.build(links, tmp_path / "copy")
+
+
+def test_forget_leaves_no_byte_of_them_anywhere_and_they_do_not_come_back(
+    work, served, album, crawled, tmp_path
+):
+    packed = {
+        name: pipeline.export(work, format=name, out=work / "more" / name).dataset
+        for name in ("recordio", "webdataset")
+    }
+    pipeline.export(work, out=tmp_path / "elsewhere")
+    run = pipeline.train(work / "dataset", work, model="lenet5", epochs=0).folder
+    pipeline.report(work, faces=True, out=work / "faces.html")
+    wanted = traces(work, album)
+
+    def crops(export):
+        faces = list(faces_of(export))
+        keys = [(face.name, face.image.split("/")[-1]) for _, face in faces]
+        return dict(zip(keys, read_back(export, [file for file, _ in faces]), strict=True))
+
+    before = {name: crops(export) for name, export in (packed | {"folders": work / "dataset"}).items()}
+    with Review(work) as review:  # it stays open, and with it the catalog's log
+        subject = review.get("subjects", q=NAME)["subjects"][0]["id"]
+        review.decide("reject", subject, review.grid(subject)[0])
+        review.post("spot/accepted")
+        assert len(files_holding(work, *wanted)) > 10
+        erasure = pipeline.forget("subject 03", work)
+        assert files_holding(work, *wanted) == erasure.still_named_in == []
+
+    theirs = {one.file for one in album.photos if PERSON in (*one.tags, *(who for who, _ in one.shown))}
+    assert (erasure.photos, erasure.runs, erasure.exports_elsewhere) == (
+        len(theirs),
+        [run],
+        [tmp_path / "elsewhere"],
+    )
+    assert len(list((work / "photos").glob("*/*"))) == len(list((crawled / "photos").glob("*/*"))) - len(
+        theirs
+    )
+    for name, export in (packed | {"folders": work / "dataset"}).items():
+        assert crops(export) == {key: crop for key, crop in before[name].items() if key[1] not in theirs}
+    assert list((work / "cache").glob("*.npy")) == []
+    assert f"face in them: {len(theirs)}" in next((work / "receipts").iterdir()).read_text()
+
+    built = pipeline.build(served[1], work)
+    assert (built.work["collect"], built.description["people_forgotten"]) == (RETRIED, 1)
+    assert files_holding(work, *wanted) == []
+    assert not theirs & {row["image"].split("/")[-1] for row in read_csv(built.dataset / "manifest.csv")}
+    assert sum(pipeline.build(served[1], work).work.values()) == RETRIED
+
+    # The list holds elsewhere too: for a rebuild from before it came, and for one from after.
+    pipeline.build(crawled / "releases/v1", tmp_path / "before")
+    pipeline.forget(workspace=tmp_path / "before", from_list=work / "forgotten.csv")
+    shutil.copy(work / "forgotten.csv", pipeline.init(tmp_path / "after"))
+    pipeline.build(crawled / "releases/v1", tmp_path / "after")
+    for other in (tmp_path / "before", tmp_path / "after"):
+        assert files_holding(other, *wanted) == []
+        assert (other / "dataset/manifest.csv").read_bytes() == (
+            work / "releases/v1/manifest.csv"
+        ).read_bytes()
+
+
+def test_forget_shows_asks_and_refuses_a_name_that_fits_two(workspace, shots, tmp_path):
+    header = ["image", "name", "id"]
+    photos = {f"{who}-{at}.jpg": (shots[who][at], "Al Example", who) for who in (20, 21) for at in range(5)}
+    photos["21-4.jpg"] = (
+        side_by_side(shots[21][4], shots[20][5]),
+        "Al Example",
+        21,
+    )  # one is not tagged in it
+    assert len(add(workspace, tmp_path, photos, header)) == 10
+    assert "fits 2 people, so nobody is forgotten. Give one of:\n  id:20\n  id:21" in (
+        webface("forget", "Al Example", "--yes", "-w", workspace).stderr
+    )
+    before = contents(workspace / "dataset")
+    asked = subprocess.run(
+        [*WEBFACE, "forget", "20", "-w", workspace], input="n\n", capture_output=True, text=True
+    )
+    assert (asked.returncode, contents(workspace / "dataset")) == (1, before)
+    assert not (workspace / "forgotten.csv").exists()
+    for told in (
+        "6 stored photos",
+        "in 1 they are found by face",
+        "Al Example (21), with 4 images",
+        "more.csv",
+    ):
+        assert told in asked.stdout
+
+    assert webface("forget", "id:20", "--yes", "-w", workspace).returncode == 0
+    assert (tmp_path / "20-0.jpg").exists()
+    photos |= {
+        "new.jpg": (shots[20][9], "Al Example", 20),
+        "copy.jpg": (ImageOps.mirror(shots[20][0]).resize((200, 226)), "Al Example", 21),
+        "namesake.jpg": (shots[21][9], "Al Example", 21),
+    }
+    assert add(workspace, tmp_path, photos, header).keys() == {
+        *(f"21-{at}.jpg" for at in range(4)),
+        "namesake.jpg",
+    }
+    assert files_holding(workspace, b"copy.jpg", b"new.jpg", b"21-4.jpg") == []
+
+
+def test_one_photo_is_withdrawn_by_its_crop_or_its_address(work, served):
+    first, *_, last = rows = read_csv(work / "dataset/manifest.csv")
+    pipeline.forget(workspace=work, photo=work / "dataset" / first["file"])
+    pipeline.forget(workspace=work, photo=last["image"])
+    left = {row["file"] for row in rows if row["sha256"] not in (first["sha256"], last["sha256"])}
+    for dataset in (work / "releases/v1", pipeline.build(served[1], work).dataset):
+        assert {row["file"] for row in read_csv(dataset / "manifest.csv")} == left
+    with pytest.raises(pipeline.WebfaceError, match="No photo here"):
+        pipeline.forget(workspace=work, photo="typo.jpg")
+
+
+@pytest.mark.parametrize("step", ["begin_receipt", "strike_choices", "compact"])
+def test_a_killed_forget_is_finished_by_the_next_command(work, album, step):
+    wanted = traces(work, album)
+    script = (
+        "import os, sys; from webface import pipeline; from webface.pipeline.erasure import erase; "
+        f"erase.{step} = lambda *_: os.kill(os.getpid(), 9); pipeline.forget({NAME!r}, sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, work]).returncode == -9
+    assert pipeline.status(work).subjects.total == 11
+    assert files_holding(work, *wanted) == []
+    assert [path.name[0] for path in (work / "receipts").iterdir()] == ["2"]
+    assert json.loads((work / "dataset/dataset.json").read_text())["subjects"] == 10
+
+
+def test_prune_keeps_only_what_the_dataset_needs_and_can_be_taken_back(work, served, crawled):
+    nobodys = query(
+        work, "SELECT vector FROM templates JOIN assignments USING (face_id) WHERE reason IS NOT NULL"
+    )
+    assert pipeline.prune(work, dry_run=True) == (pruned := pipeline.prune(work))
+    assert pruned.templates == len(nobodys) > 0
+    assert files_holding(work, *(vector for (vector,) in nobodys)) == []
+    rows = read_csv(work / "dataset/manifest.csv")
+    assert {path.name for path in (work / "photos").glob("*/*")} == {row["sha256"] for row in rows}
+
+    shutil.rmtree(work / "dataset")
+    built = pipeline.build(served[1], work)
+    assert (built.work["collect"], contents(built.dataset)) == (RETRIED, contents(crawled / "dataset"))
+    for change in ({"false_match_rate": 0.002}, {"min_face": 41, "min_images": 2}):  # every stage copes
+        built = pipeline.build(None, work, **change)
+        assert {row["file"] for row in rows} <= {
+            row["file"] for row in read_csv(built.dataset / "manifest.csv")
+        }
+        assert "pruned" in built.funnel.faces.dropped | built.funnel.photos.dropped
+
+    pipeline.prune(work, restore=True)
+    built = pipeline.build(None, work, false_match_rate=0.001, min_face=40, min_images=5)
+    assert (built.work["collect"], undated(built.dataset)) == (pruned.photos, undated(crawled / "dataset"))
+
+
+def test_a_pictures_hash_knows_its_copies_and_no_other_shot(shots):
+    portraits = [shots[who][at] for who in range(1, 41) for at in (0, 5)]
+    known = Pictures(picture_hash(saved(one, quality=92)) for one in portraits)
+    for at, one in list(enumerate(portraits))[::7]:
+        for copy in (
+            one.resize((150, 170)),
+            ImageOps.mirror(one),
+            one.resize((1216, 1376), Image.Resampling.BICUBIC),
+        ):
+            assert np.flatnonzero(known.like(picture_hash(saved(copy, quality=60)))).tolist() == [at]

@@ -1,0 +1,1 @@
+"""From the catalog to a folder that others can use: crops in a trainer's format, and their papers."""

@@ -1,0 +1,92 @@
+"""The catalog's faces and lists, as an export has them."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from webface.curate.export.enrolment import Enrolment
+from webface.curate.export.face import Face
+from webface.db import schema as s
+from webface.db.catalog import AnyRow, merged_into
+from webface.reasons import Reason
+from webface.tables import csv_line
+from webface.vision.align import LOOSE_MARGIN
+
+# One photo can be listed in several places. A row cites one that tags its subject, with a licence if any has.
+CITED_LINK = (
+    select(s.links.c.id)
+    .select_from(s.tagged_links)
+    .where(s.links.c.photo_id == s.faces.c.photo_id, s.tagged_person == s.assignments.c.subject_id)
+    .order_by(s.links.c.license.is_(None), s.links.c.url.is_(None), s.links.c.image, s.links.c.location)
+    .limit(1)
+    .correlate(s.faces, s.assignments)
+    .scalar_subquery()
+)
+_cited, _beside = s.links.alias("cited"), s.faces.alias("beside")
+_OTHER_FACES = (
+    select(func.json_group_array(func.json_array(*_beside.c["x1", "y1", "x2", "y2"])))
+    .where(_beside.c.photo_id == s.faces.c.photo_id, _beside.c.id != s.faces.c.id)
+    .scalar_subquery()
+)
+EXPORTED_FACES = (
+    select(
+        *s.subjects.c["key", "name"], *s.photos.c["sha256", "aligned"], *s.assignments.c["score", "reviewed"]
+    )
+    .add_columns(s.face_outcomes.c.confidence, *s.faces.c["x1", "y1", "x2", "y2", "landmarks"])
+    .add_columns(*_cited.c["image", "license", "author", "page", "taken"])
+    .select_from(s.assignments.join(s.subjects).join(s.faces).join(s.photos))
+    .join(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id)
+    .join(_cited, _cited.c.id == CITED_LINK)
+    .where(s.face_outcomes.c.reason.is_(None))
+)
+# Of a rebuilt dataset, those whose photo could be had.
+_stored, _hold = s.photos.alias(), s.holds.alias()
+IS_AT_HAND = (
+    select(_stored.c.id)
+    .outerjoin_from(_stored, _hold)
+    .where(_stored.c.sha256 == s.given_faces.c.sha256, ~_stored.c.pruned, _hold.c.reason.is_(None))
+    .exists()
+)
+
+
+def labelled_faces(db: Connection, enrolment: Enrolment, hold_out: float) -> Iterator[Face]:
+    keys, into = dict(db.execute(select(s.subjects.c.id, s.subjects.c.key)).all()), merged_into(db)
+    held_out = {key for key in enrolment.hashes if enrolment.is_held_out(key, hold_out)}
+    doubtful = select(*s.lookalikes.c["subject_id", "other_id"]).where(s.lookalikes.c.doubtful)
+    pairs = ({keys[into.get(one, one)] for one in pair} for pair in db.execute(doubtful))
+    # Whoever may also be in the training part, under another id, is in neither.
+    unsafe = {key for pair in pairs if pair - held_out for key in pair & held_out}
+    for row in db.execute(EXPORTED_FACES.add_columns(_OTHER_FACES.label("others"))):
+        if row.key not in unsafe:
+            yield _face(row, row.key in held_out)
+
+
+def given_faces(db: Connection) -> Iterator[Face]:
+    return map(Face.model_validate_json, db.scalars(select(s.given_faces.c.face).where(IS_AT_HAND)))
+
+
+def excluded(db: Connection) -> Iterator[str]:
+    yield csv_line(["id", "name", "reason", "detail"])
+    query = select(*s.subjects.c["key", "name"], *s.exclusions.c["reason", "detail"]).join(s.exclusions)
+    query = query.where(s.exclusions.c.reason != Reason.MINOR)  # they are counted, and never named
+    yield from map(csv_line, db.execute(query.order_by(s.subjects.c.name, s.subjects.c.key)))
+
+
+def _face(row: AnyRow, held_out: bool) -> Face:
+    cells = row._asdict()
+    x1, y1, x2, y2 = box = [cells[edge] for edge in ("x1", "y1", "x2", "y2")]
+    reach, x, y = LOOSE_MARGIN * max(x2 - x1, y2 - y1) / 2, (x1 + x2) / 2, (y1 + y2) / 2
+    near = [
+        tuple(map(round, other))
+        for other in json.loads(cells["others"])
+        if other[0] < x + reach and other[2] > x - reach and other[1] < y + reach and other[3] > y - reach
+    ]
+    shapes = {
+        "box": [round(edge, 2) for edge in box],
+        "landmarks": cells["landmarks"].astype(np.float64).round(2).tolist(),
+        "hidden": sorted(near),
+    }
+    trust = {"score": cells["score"] and round(cells["score"], 4), "reviewed": cells["reviewed"] and "yes"}
+    return Face.model_validate(cells | shapes | trust | {"id": cells["key"], "held_out": held_out})

@@ -1,0 +1,123 @@
+"""The export stage."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import get_args
+
+from sqlalchemy import Connection, insert
+
+from webface.addresses import is_url
+from webface.batches import batched
+from webface.curate.export import contents, releases
+from webface.curate.export.description import Description
+from webface.curate.export.enrolment import Enrolment
+from webface.curate.export.face import Face
+from webface.curate.export.findings import findings, missing_faces
+from webface.curate.export.folder import require_replaceable
+from webface.curate.export.formats import LAYOUTS, Format
+from webface.curate.export.spool import Spool
+from webface.curate.export.writing import Export
+from webface.db import schema as s
+from webface.db.workspace import Workspace, as_setting
+from webface.errors import WebfaceError
+from webface.files import new_folder, remove_unfinished
+from webface.progress import say
+from webface.vision.crops import Crop, cut_crops
+from webface.vision.pool import pool_size, run_in_pool
+
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Order:
+    out: Path
+    format: Format = "folders"
+    crop: Crop | None = None  # None: the format's own
+    release: str | None = None
+    opaque: bool = False
+
+    def __post_init__(self) -> None:
+        for name, given, known in (("format", self.format, Format), ("crop", self.crop or "loose", Crop)):
+            if given not in get_args(known):
+                raise WebfaceError(f"There is no {name} '{given}'. Choose from {', '.join(get_args(known))}.")
+        if self.opaque and self.release is None:
+            raise WebfaceError("--opaque is for a release. Add --release NAME.")
+
+
+def export(workspace: Workspace, order: Order, provenance: Description) -> tuple[Description, bool]:
+    """Replace the folder whole, unless it is up to date. Return its description, and whether it is new."""
+    out, folder = order.out, as_setting(workspace.root, order.out)
+    remove_unfinished(out)
+    with workspace.catalog.connect() as db:
+        with db.begin():
+            if order.release is not None:
+                releases.require_new(db, workspace.root, order.release)
+            require_replaceable(out)
+            planned = _plan(db, workspace, order, provenance)
+            db.execute(insert(s.exports).prefix_with("OR IGNORE").values(folder=folder))
+        with closing(planned.spool), db.begin():
+            if planned.is_in(out):
+                return planned.description, False
+            workers = pool_size(workspace.settings.workers)
+            with new_folder(out) as filling:
+                planned.write(filling, partial(_from_store, workspace, workers), workers)
+                require_replaceable(out)  # again, since cropping can take an hour
+            if order.release is not None:
+                releases.mark_written(db, order.release)
+    return planned.description, True
+
+
+def _plan(db: Connection, workspace: Workspace, order: Order, provenance: Description) -> Export:
+    enrolment, settings, layout = Enrolment(db), workspace.settings, LAYOUTS[order.format]
+    is_rebuilt = provenance["rebuilt"] is not None
+    spool = Spool(
+        contents.given_faces(db) if is_rebuilt else contents.labelled_faces(db, enrolment, settings.hold_out)
+    )
+    lists = {
+        "excluded.csv": partial(contents.excluded, db),
+        "findings.csv": partial(missing_faces if is_rebuilt else findings, db),
+    }
+    keys = {key: key for key in spool.names}  # by exported id
+    for key in keys if settings.hold_out else ():
+        enrolment.alias(key)  # which enrols them, so that a later merge cannot change their side
+
+    if order.release is not None:
+        with closing(whole := spool):
+            keys = {enrolment.alias(key): key for key in keys} if order.opaque else keys
+            faces = releases.passed_on(db, whole, settings.licenses) if layout.write else iter(whole)
+            spool = Spool(
+                releases.for_others(one, enrolment.alias(one.id) if order.opaque else None) for one in faces
+            )
+        if not spool.training:
+            cause = "no face has a licence that is known to allow passing it on. Release links instead"
+            raise WebfaceError(
+                f"There is nothing to release: {cause if whole.training else 'the dataset is empty'}."
+            )
+        labels = ((enrolment.hashes[keys[face.id]], face.sha256) for face in spool)
+        release = releases.begin_release(db, order.release, as_setting(workspace.root, order.out), labels)
+        withheld = whole.licenses.total() - spool.licenses.total()
+        provenance = provenance | {"release": release | {"withheld": withheld}}
+        lists = {"excluded.csv": partial(releases.exclusion_counts, provenance)}
+
+    classes = None
+    if order.format != "folders" or order.release is not None:
+        numbers = enrolment.classes([keys[id_] for id_ in spool.training], for_good=order.release is not None)
+        classes = {id_: numbers[keys[id_]] for id_ in spool.training}
+    planned = Export(spool, order.format, order.crop or layout.crop, classes, provenance, lists)
+    if settings.hold_out and spool.training and not planned.pairs and not is_rebuilt:
+        raise WebfaceError(
+            f"Holding out {settings.hold_out:.0%} gives {len(spool.held_out)} people, too few for ten "
+            "folds of pairs. Raise --hold-out, or set it to 0."
+        )
+    if not layout.write and (local := sum(not is_url(face.image) for face in spool)):
+        say(f"Warning: {local:,} faces are from local files, which nobody can fetch from these links.")
+    return planned
+
+
+def _from_store(workspace: Workspace, workers: int, faces: Iterable[Face], crop: Crop) -> Iterator[bytes]:
+    cuts = (face.cut(workspace.store.path(face.sha256), crop) for face in faces)
+    return chain.from_iterable(run_in_pool(cut_crops, batched(cuts, _BATCH), workers))

@@ -1,0 +1,47 @@
+"""Tell an export's folder from anybody else's, before it is replaced."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from webface.curate.export import formats, verification
+from webface.curate.export.description import read_description
+from webface.errors import WebfaceError
+from webface.files import is_litter
+
+_TABLES = r"(manifest|excluded|findings|classes|attribution)\.csv"
+_PAPERS = r"(dataset|croissant)\.json|DATASHEET\.md|SHA256SUMS"
+_OURS = re.compile("|".join((_TABLES, _PAPERS, formats.PATHS, verification.PATHS)))
+
+
+def require_replaceable(out: Path) -> None:
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise WebfaceError(f"Cannot export to {out}: it is a file.")
+    if out.samefile(Path.cwd()) or out.is_mount():
+        raise WebfaceError(f"Cannot export to {out}: an export replaces its folder. Name a folder inside it.")
+    if name := foreign_file(out):
+        raise WebfaceError(
+            f"Cannot export to {out}: it holds {name}, which is not part of a webface export and would "
+            "be lost. Move that away, or choose another folder with --out."
+        )
+    if (read_description(out) or {}).get("release"):
+        raise WebfaceError(f"Cannot export to {out}: it is a release, and those are never written over.")
+
+
+def foreign_file(out: Path) -> str | None:
+    """The first thing in the folder that no export put there."""
+    is_described = read_description(out) is not None
+    for name in _contents(out):
+        if not is_described or not _OURS.fullmatch(name) or (out / name).is_symlink():
+            return name
+    return None
+
+
+def files_in(out: Path) -> set[str]:
+    return {name for name in _contents(out) if (out / name).is_file()}
+
+
+def _contents(out: Path) -> Iterator[str]:
+    return (path.relative_to(out).as_posix() for path in out.rglob("*") if not is_litter(path))

@@ -1,0 +1,132 @@
+"""The papers that go with every export: a datasheet, Croissant metadata, the credits, and checksums."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from webface.curate.export.description import Description
+from webface.curate.export.face import MANIFEST, Face
+from webface.licenses import deed_of
+from webface.reasons import Reason
+from webface.tables import csv_line
+from webface.text import printable
+
+DATASHEET, CROISSANT, ATTRIBUTION, CHECKSUMS = (
+    "DATASHEET.md",
+    "croissant.json",
+    "attribution.csv",
+    "SHA256SUMS",
+)
+
+_CROISSANT_TERMS = (
+    "citeAs column extract field fileProperty fileObject fileSet format includes isLiveDataset jsonPath "
+    "key md5 parentField path recordSet references regex repeated replace samplingRate separator source "
+    "subField transform"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "data": {"@id": "cr:data", "@type": "@json"},
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    "equivalentProperty": "cr:equivalentProperty",
+    "examples": {"@id": "cr:examples", "@type": "@json"},
+    **{term: f"cr:{term}" for term in _CROISSANT_TERMS.split()},
+}
+_COLUMNS = {
+    **dict.fromkeys(("file", "id", "name", "image", "sha256", "license", "author", "page"), "sc:Text"),
+    **dict.fromkeys(("x1", "y1", "x2", "y2"), "sc:Float"),
+}
+_MEDIA = {".csv": "text/csv", ".tar": "application/x-tar", ".rec": "application/x-recordio"}
+_CROPS = {"folders": "*/*.*", "imagefolder": "train/*/*.*"}
+
+
+def datasheet(description: Description, is_draft: bool = False) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "n": "{:,}".format,
+        "percent": "{:.2%}".format,
+        "meaning": lambda code: Reason(code).meaning,
+    }
+    return templates.get_template("datasheet.md.jinja").render(description, draft=is_draft)
+
+
+def attribution(faces: Iterable[tuple[str, Face]]) -> Iterator[str]:
+    yield csv_line(["file", "author", "license", "license_url", "page", "image", "changes"])
+    for file, face in faces:
+        credit = [face.author or "unknown", face.license or "unknown", deed_of(face.license or "")]
+        yield csv_line(
+            [file, *credit, face.page, face.image, "cropped and scaled, with other faces painted over"]
+        )
+
+
+def seal(root: Path, description: Description) -> None:
+    """Write the two papers that hold the other files' hashes."""
+    files = sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
+    with (root / CHECKSUMS).open("w", newline="") as sums:
+        listed: dict[str, str] = {}
+        for name in files:
+            with (root / name).open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            sums.write(f"{digest}  {name}\n")
+            listed |= {name: digest} if name.endswith(tuple(_MEDIA)) else {}
+        data = json.dumps(croissant(description, listed), indent=2).encode() + b"\n"
+        (root / CROISSANT).write_bytes(data)
+        sums.write(f"{hashlib.sha256(data).hexdigest()}  {CROISSANT}\n")
+
+
+def croissant(description: Description, files: dict[str, str]) -> dict[str, object]:
+    """`files` has the SHA-256 of each table and archive."""
+    statement, release = description["statement"], description["release"]
+    days = [source["to"] for source in description["sources"]]
+    distribution: list[dict[str, str]] = [
+        {"@type": "cr:FileObject", "@id": name, "name": name, "contentUrl": name, "sha256": digest}
+        | {"encodingFormat": _MEDIA[Path(name).suffix]}
+        for name, digest in files.items()
+    ]
+    if pattern := _CROPS.get(description["format"]):
+        crops = {"@type": "cr:FileSet", "@id": "crops", "name": "crops", "encodingFormat": "image/jpeg"}
+        distribution.append(crops | {"includes": pattern})
+    fields = [
+        {"@type": "cr:Field", "@id": f"faces/{column}", "name": column, "dataType": kind}
+        | {"source": {"fileObject": {"@id": MANIFEST}, "extract": {"column": column}}}
+        for column, kind in _COLUMNS.items()
+    ]
+    return {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.0",
+        "name": statement["title"],
+        "description": "{faces:,} faces of {subjects:,} listed people. See DATASHEET.md.".format_map(
+            description
+        ),
+        "license": f"Each photo's own, as {ATTRIBUTION} gives it. No licence is its subject's consent.",
+        "url": statement["homepage"] or DATASHEET,
+        "creator": {"@type": "sc:Organization", "name": statement["creator"] or "not stated"},
+        "datePublished": release["date"] if release else max(days, default=None),
+        "version": release["version"] if release else "0.0.0",
+        "distribution": distribution,
+        "recordSet": [{"@type": "cr:RecordSet", "@id": "faces", "name": "faces", "field": fields}],
+    }
+
+
+def _as_text(value: object) -> str:
+    """Whatever the template is given stays text: one line, with no markup."""
+    text = re.sub(
+        r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(printable(str(value)).split())
+    )
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -1,0 +1,155 @@
+"""Write an export, whether its faces come from the catalog, from links or from an older export."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, tee
+from pathlib import Path
+
+from webface.curate.export import papers, verification
+from webface.curate.export.description import DESCRIPTION, Description
+from webface.curate.export.face import HEADER, MANIFEST, Face
+from webface.curate.export.folder import files_in
+from webface.curate.export.formats import LAYOUTS, Format, Sample, write_file
+from webface.curate.export.naming import folder_name
+from webface.curate.export.spool import Spool
+from webface.curate.export.verification import VERIFICATION
+from webface.files import read_lines
+from webface.names import names_sha256
+from webface.progress import progress_bar
+from webface.tables import csv_line
+from webface.vision.align import LOOSE_MARGIN
+from webface.vision.crops import JPEG_QUALITY, SIZES, Crop
+
+CLASSES = "classes.csv"
+_LICENSES = 30
+
+Cropper = Callable[[Iterable[Face], Crop], Iterator[bytes]]
+
+
+@dataclass(frozen=True)
+class Export:
+    spool: Spool
+    format: Format
+    crop: Crop
+    classes: Mapping[str, int] | None  # by id
+    provenance: Description
+    lists: Mapping[str, Callable[[], Iterable[str]]]  # the lines of further files, by name
+
+    @cached_property
+    def pairs(self) -> list[verification.Pair]:
+        return verification.draw_pairs(self._held_out_folders)
+
+    @cached_property
+    def description(self) -> Description:
+        spool = self.spool
+        licenses = sorted(((-faces, name or "unknown") for name, faces in spool.licenses.items()))
+        shown = [
+            (faces, name) for at, (faces, name) in enumerate(licenses) if at < _LICENSES or name == "unknown"
+        ]
+        if others := sum(faces for faces, _ in licenses) - sum(faces for faces, _ in shown):
+            shown.append((others, "others"))
+        held_out = {
+            "subjects": len(spool.held_out),
+            "faces": spool.held_out.total(),
+            "pairs": len(self.pairs),
+        }
+        contents = {
+            "format": self.format,
+            "subjects": len(spool.training),
+            "faces": spool.training.total(),
+            "classes": None if self.classes is None else max(self.classes.values(), default=-1) + 1,
+            "crop": self._geometry(),
+            "held_out": held_out | {"sha256": names_sha256(self._held_out_folders)}
+            if spool.held_out
+            else None,
+            "licenses": [{"license": name, "faces": -faces} for faces, name in shown],
+        }
+        return contents | {name: value for name, value in self.provenance.items() if name not in contents}
+
+    def write(self, root: Path, cropper: Cropper, workers: int) -> None:
+        """Fill an empty folder."""
+        if write := LAYOUTS[self.format].write:
+            with progress_bar("Export", self.spool.training.total() + self.spool.held_out.total()) as bar:
+
+                def counted(faces: Iterable[Face], crop: Crop) -> Iterator[bytes]:
+                    for image in cropper(faces, crop):
+                        bar.advance(1)
+                        yield image
+
+                samples, ahead = tee(self._samples())
+                write(root, zip(samples, counted((one.face for one in ahead), self.crop), strict=True))
+                images = counted(self.spool.faces(held_out=True), "loose")
+                for (file, _), image in zip(self._held_out(), images, strict=True):
+                    write_file(root / VERIFICATION / file, image)
+            if self.pairs:
+                verification.write_bin(root, self.spool, self.pairs, workers)
+        for name, lines in self._documents().items():
+            (root / name).parent.mkdir(exist_ok=True)
+            with (root / name).open("w", encoding="utf-8", newline="") as text:
+                text.writelines(lines)
+        papers.seal(root, self.description)
+
+    def is_in(self, root: Path) -> bool:
+        """Whether the folder has this very export, and all of it."""
+        if not (root / papers.CHECKSUMS).exists():
+            return False
+        listed = {line[66:].rstrip() for line in read_lines(root / papers.CHECKSUMS)} | {papers.CHECKSUMS}
+        documents = self._documents().items()
+        return all(_holds(root / name, lines) for name, lines in documents) and listed == files_in(root)
+
+    def _documents(self) -> dict[str, Iterable[str]]:
+        def training() -> Iterator[tuple[str, Face]]:
+            return ((LAYOUTS[self.format].file(sample), sample.face) for sample in self._samples())
+
+        held_out = ((f"{VERIFICATION}/{file}", face) for file, face in self._held_out())
+        documents: dict[str, Iterable[str]] = {
+            DESCRIPTION: [json.dumps(self.description, indent=2) + "\n"],
+            papers.DATASHEET: [papers.datasheet(self.description) + "\n"],
+            MANIFEST: chain([HEADER], (face.row(file, self.crop) for file, face in training())),
+            papers.ATTRIBUTION: papers.attribution(chain(training(), held_out)),
+        }
+        if self.classes is not None:
+            rows = sorted((number, id_, self.spool.names[id_]) for id_, number in self.classes.items())
+            documents[CLASSES] = map(csv_line, [("class", "id", "name"), *rows])
+        if self.format == "recordio":
+            documents["property"] = [f"{self.description['classes']},{SIZES[self.crop]},{SIZES[self.crop]}"]
+        if self.spool.held_out:
+            manifest = (face.row(file, "loose") for file, face in self._held_out())
+            documents[f"{VERIFICATION}/{MANIFEST}"] = chain([HEADER], manifest)
+        if self.pairs:
+            documents[f"{VERIFICATION}/pairs.txt"] = verification.pairs_text(self.pairs)
+        return documents | {name: lines() for name, lines in self.lists.items()}
+
+    def _samples(self) -> Iterator[Sample]:
+        for at, face in enumerate(self.spool.faces(shuffled=LAYOUTS[self.format].is_packed)):
+            yield Sample(face, at, (self.classes or {}).get(face.id), face.suffix_for(self.crop))
+
+    def _held_out(self) -> Iterator[tuple[str, Face]]:
+        return ((verification.file_of(photo), face) for photo, face in verification.numbered(self.spool))
+
+    @property
+    def _held_out_folders(self) -> dict[str, int]:
+        return {folder_name(id_, self.spool.names[id_]): faces for id_, faces in self.spool.held_out.items()}
+
+    def _geometry(self) -> dict[str, object]:
+        encoded = {"size": SIZES[self.crop], "jpeg_quality": JPEG_QUALITY}
+        if self.crop != "loose":
+            return {"kind": self.crop, **encoded}
+        if self.spool.aligned and self.spool.aligned == self.spool.licenses.total():
+            return {"kind": "aligned", "size": SIZES["arcface"]}
+        return {"kind": "mixed" if self.spool.aligned else "loose", "margin": LOOSE_MARGIN, **encoded}
+
+
+def crop_of(description: Description) -> Crop:
+    """The crop that was asked for."""
+    kind: Crop = description["crop"]["kind"]
+    return kind if kind in SIZES else "loose"
+
+
+def _holds(path: Path, text: Iterable[str]) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return all(file.read(len(part)) == part for part in map(str.encode, text)) and not file.read(1)

@@ -1,0 +1,1 @@
+"""Taking things out of a workspace for good: `forget` and `prune`."""

@@ -1,0 +1,56 @@
+"""What a workspace holds beside its catalog, wherever the user has put it."""
+
+import mmap
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from webface.curate.export.description import read_description
+from webface.curate.export.face import MANIFEST
+from webface.files import meant_for, remove_unfinished
+from webface.model.runs import is_run
+from webface.pipeline.report.page import is_our_report
+
+_TEXT = (".csv", ".json", ".jsonl", ".md", ".html", ".toml", ".txt", ".sqlite", ".log")
+_SHORTEST = 6  # bytes; a shorter name is found by chance
+
+
+@dataclass
+class Belongings:
+    exports: list[Path] = field(default_factory=list)
+    runs: list[Path] = field(default_factory=list)
+    reports: list[Path] = field(default_factory=list)
+    texts: list[Path] = field(default_factory=list)
+
+
+def belongings(root: Path) -> Belongings:
+    """On the way, it clears up what killed commands have left: that holds faces and names too."""
+    found = Belongings()
+    for place, folders, files in os.walk(root):
+        folder = Path(place)
+        for target in filter(None, [meant_for(folder / name) for name in folders]):
+            remove_unfinished(target)
+        skipped = ("photos",) if folder == root else ()
+        folders[:] = sorted(one.name for one in folder.iterdir() if one.is_dir() and one.name not in skipped)
+        if MANIFEST in files and read_description(folder):
+            found.exports.append(folder)
+        elif is_run(folder):
+            found.runs.append(folder)
+        found.texts += [folder / name for name in sorted(files) if name.endswith(_TEXT)]
+    found.reports = [file for file in found.texts if file.suffix == ".html" and is_our_report(file)]
+    return found
+
+
+def files_naming(root: Path, names: set[str]) -> list[Path]:
+    """A last check, by the bytes."""
+    wanted = [name.encode() for name in names if len(name.encode()) >= _SHORTEST]
+
+    def holds_one(path: Path) -> bool:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return any(data.find(name) >= 0 for name in wanted)
+
+    return [
+        path
+        for path in belongings(root).texts
+        if wanted and path.is_file() and path.stat().st_size and holds_one(path)
+    ]

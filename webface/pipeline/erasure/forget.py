@@ -1,0 +1,127 @@
+"""The `forget` verb: show what will go, ask, and erase it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sqlalchemy import Connection, func, select
+
+from webface.db import schema as s
+from webface.db.catalog import count, merged_into, one_of
+from webface.db.decisions import Ruling, on_people
+from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, from_setting, require_workspace
+from webface.errors import WebfaceError
+from webface.forgotten import Marked, is_enforced, listed_in, person_marks, read_list
+from webface.pipeline.erasure.belongings import Belongings, belongings, files_naming
+from webface.pipeline.erasure.erase import erase, require_rewritable, runs_trained_on
+from webface.pipeline.erasure.search import Found, find
+from webface.pipeline.erasure.targets import NobodyError, marks_of_person, marks_of_photo
+from webface.pipeline.plan import Plan
+from webface.progress import say
+
+_WITHOUT_TEMPLATE = (
+    select(s.faces.c.id)
+    .select_from(s.faces.join(s.photos).outerjoin(s.templates))
+    .where(~s.photos.c.pruned, s.has_template.is_not(True))
+)
+
+
+@dataclass(frozen=True)
+class Erasure:
+    subjects: dict[str, str]  # names, by id
+    photos: int
+    untagged: int | None  # of those, found by the face alone; None if no such search could be made
+    faces: int  # in those photos, everybody's
+    others_faces: int  # that other people lose from the dataset
+    too_few: dict[str, int]  # who would fall under the minimum, and to what
+    lookalikes: dict[str, str]  # who may be the same person, and stay
+    exports: list[Path]  # in the workspace
+    # Out of reach
+    exports_elsewhere: list[Path]
+    source_files: list[str]
+    runs: list[Path]
+    unsearched_faces: int  # in stored photos, but with no template to compare
+    still_named_in: list[Path] = field(default_factory=list)  # afterwards
+
+
+def forget(
+    who: str | None = None,
+    workspace: str | Path = DEFAULT_WORKSPACE,
+    *,
+    photo: str | Path | None = None,
+    from_list: str | Path | None = None,
+    confirm: Callable[[Erasure], bool] = lambda _: True,
+) -> Erasure | None:
+    """Erase a person by id or name, one photo, or all that another workspace's list names.
+
+    Returns None if `confirm` says no, or if they are gone already.
+    """
+    if sum(one is not None for one in (who, photo, from_list)) != 1:
+        raise WebfaceError("Give one thing to forget: an id or a name, --photo, or --list.")
+    require_workspace(root := Path(workspace))
+    was_killed = not is_enforced(root)
+    with Plan.of(root).hold() as held:
+        try:
+            marks = _marks(held, who, photo, from_list)
+        except NobodyError:
+            if not was_killed and person_marks(who or "", who or "", "").isdisjoint(listed_in(root)):
+                raise
+            say("Nothing of that name or id is left here. The last erasure is finished.")
+            return None
+        found = find(held, marks, kept := belongings(root))
+        require_rewritable(kept)
+        with held.catalog.connect() as db:
+            erasure = _foreseen(db, held, found, kept)
+        if not confirm(erasure):
+            return None
+        erase(held, found, kept)
+    return replace(erasure, still_named_in=files_naming(root, set(erasure.subjects.values())))
+
+
+def _marks(
+    held: Workspace, who: str | None, photo: str | Path | None, other: str | Path | None
+) -> set[Marked]:
+    if other is not None:
+        return set(read_list(Path(other).expanduser()))
+    with held.catalog.connect() as db:
+        return marks_of_photo(db, str(photo)) if who is None else marks_of_person(db, who)
+
+
+def _foreseen(db: Connection, workspace: Workspace, found: Found, held: Belongings) -> Erasure:
+    ids, root, outcome = [one.id for one in found.subjects], workspace.root, s.face_outcomes.c
+    goes = one_of(outcome.sha256, found.photos.values())
+    others = select(outcome.subject_id).where(outcome.reason.is_(None), outcome.subject_id.not_in(ids))
+    losers = others.with_only_columns(outcome.subject_id, func.count(), func.count().filter(goes))
+    losers = losers.where(outcome.subject_id.in_(others.where(goes).correlate(None))).group_by(
+        outcome.subject_id
+    )
+    kept = {person for person, said in on_people(db, merged_into(db)).items() if said.kind == Ruling.KEEP}
+    losses, minimum = db.execute(losers).all(), workspace.settings.min_images
+    left = {one: had - lost for one, had, lost in losses if had - lost < minimum <= had and one not in kept}
+
+    pairs = db.execute(select(*s.lookalikes.c["subject_id", "other_id"]).where(s.lookalikes.c.doubtful))
+    alike = {one for pair in pairs if {*pair} & {*ids} for one in pair} - {*ids}
+    named = db.execute(
+        select(s.subjects).where(s.subjects.c.id.in_({*left, *alike})).order_by(s.subjects.c.name)
+    ).all()
+    elsewhere = (from_setting(root, folder) for folder in db.scalars(select(s.exports.c.folder)))
+    sources = {link.source_id for link in found.links} | {one.source_id for one in found.subjects}
+    own_files = select(s.sources.c.location).where(s.sources.c.id.in_(sources))
+    return Erasure(
+        subjects={one.key: one.name for one in found.subjects},
+        photos=len(found.photos),
+        untagged=found.untagged,
+        faces=count(db, select(s.faces.c.id).where(one_of(s.faces.c.photo_id, found.photos))),
+        others_faces=sum(lost for _, _, lost in losses),
+        too_few={
+            one.name if one.name == one.key else f"{one.name} ({one.key})": left[one.id]
+            for one in named
+            if one.id in left
+        },
+        lookalikes={one.key: one.name for one in named if one.id in alike},
+        exports=held.exports,
+        exports_elsewhere=[one for one in elsewhere if not one.resolve().is_relative_to(root.resolve())],
+        source_files=list(db.scalars(own_files.where(s.sources.c.kind.not_in([s.Kind.SITE, s.Kind.LINKS])))),
+        runs=runs_trained_on(found, held),
+        unsearched_faces=count(db, _WITHOUT_TEMPLATE) if ids else 0,
+    )

@@ -1,0 +1,84 @@
+"""The `prune` verb: keep no more biometric data than the dataset needs.
+
+Only pixels and templates go. The rows stay, so that nothing is fetched again and the papers stay the same.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import Connection, delete, func, select, update
+
+from webface.db import schema as s
+from webface.db.catalog import compact, count
+from webface.db.decisions import waiting_decisions
+from webface.db.staleness import outdate_photos
+from webface.db.workspace import DEFAULT_WORKSPACE, require_workspace
+from webface.errors import WebfaceError
+from webface.pipeline.erasure.search import hash_pictures
+from webface.pipeline.plan import Plan
+
+_IN_DATASET = select(s.face_outcomes.c.sha256).where(s.face_outcomes.c.reason.is_(None))
+_NEEDED = _IN_DATASET.union_all(select(s.given_faces.c.sha256))
+_UNUSED = ~s.photos.c.pruned & s.photos.c.sha256.not_in(_NEEDED)
+_UNNAMED = select(s.assignments.c.face_id).where(s.assignments.c.reason.is_not(None))
+_NOBODYS = s.has_template & s.templates.c.face_id.in_(_UNNAMED)
+
+
+@dataclass(frozen=True)
+class Pruned:
+    photos: int
+    templates: int
+
+
+def prune(
+    workspace: str | Path = DEFAULT_WORKSPACE, *, dry_run: bool = False, restore: bool = False
+) -> Pruned:
+    """With `restore`, the next build fetches and embeds again what was pruned."""
+    require_workspace(Path(workspace))
+    plan = Plan.of(workspace)
+    with plan.hold() as held:
+        if not (restore or plan.is_rebuilt):
+            plan.require_done(held, before=None)
+        photos, templates = (s.photos.c.pruned, ~s.has_template) if restore else (_UNUSED, _NOBODYS)
+        with held.catalog.connect() as db:
+            if not restore and waiting_decisions(db):
+                raise WebfaceError("Decisions from the review are not built in yet. Run `webface build`.")
+            if not restore and not count(db, select(_NEEDED.subquery()).limit(1)):
+                raise WebfaceError(
+                    "The dataset is empty, so pruning would delete every photo. Nothing is done."
+                )
+            pruned = Pruned(
+                count(db, select(s.photos.c.id).where(photos)),
+                count(db, select(s.templates.c.face_id).where(templates)),
+            )
+        if dry_run:
+            return pruned
+        if not restore:
+            hash_pictures(held)  # while we can: a later `forget` needs them
+        with held.catalog.begin() as db:
+            (_restore if restore else _prune)(db)
+            gone = db.scalars(select(s.photos.c.sha256).where(s.photos.c.pruned)).all()
+        for sha256 in gone:
+            held.store.path(sha256).unlink(missing_ok=True)
+        compact(held.catalog)
+    return pruned
+
+
+def _prune(db: Connection) -> None:
+    db.execute(update(s.photos).where(_UNUSED).values(pruned=True))
+    # A rejected face keeps its small patch, by which the decision reaches later copies.
+    decided = select(s.assignments.c.face_id).where(s.assignments.c.reviewed == "face")
+    patch = func.iif(s.templates.c.face_id.in_(decided), s.templates.c.patch, None)
+    db.execute(update(s.templates).where(_NOBODYS).values(vector=np.empty(0), patch=patch))
+    unanswerable = s.questions.c.kind.in_([s.Asks.SEED, s.Asks.NEAR_MISS, s.Asks.AGE])
+    db.execute(delete(s.questions).where(unanswerable))
+
+
+def _restore(db: Connection) -> None:
+    pruned = select(s.photos.c.id).where(s.photos.c.pruned).correlate(None)
+    outdate_photos(db, pruned)
+    outdate_photos(db, select(s.faces.c.photo_id).join(s.templates).where(~s.has_template).correlate(None))
+    db.execute(update(s.links).where(s.links.c.photo_id.in_(pruned)).values(photo_id=None))
+    db.execute(delete(s.photos).where(s.photos.c.pruned))
+    db.execute(delete(s.templates).where(~s.has_template))

@@ -1,0 +1,100 @@
+"""The `export` and `datasheet` verbs. They span stages, since the papers tell of them all."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from webface.curate.export import papers
+from webface.curate.export.description import Description, describe
+from webface.curate.export.export import Order
+from webface.curate.export.export import export as export_faces
+from webface.curate.export.formats import Format
+from webface.curate.export.releases import RELEASES
+from webface.db.decisions import waiting_decisions
+from webface.db.staleness import EXPORT, record_inputs
+from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, as_setting, require_workspace
+from webface.errors import EmptyDatasetError, WebfaceError
+from webface.pipeline.funnel import Funnel, read_funnel
+from webface.pipeline.plan import Plan, reading
+from webface.pipeline.rebuild import given_provenance, hold_back
+from webface.progress import say
+from webface.vision.crops import Crop
+
+
+@dataclass(frozen=True)
+class Built:
+    dataset: Path
+    description: Description  # its dataset.json
+    funnel: Funnel
+    work: dict[str, int]  # by stage: the photos, faces or subjects that it had to handle
+    report: Path | None = None
+
+    def unless_empty(self) -> "Built":
+        if not self.description["faces"]:
+            raise EmptyDatasetError(f"The dataset is empty, because {self.funnel.why_empty()}.")
+        return self
+
+
+def export(
+    workspace: str | Path = DEFAULT_WORKSPACE,
+    *,
+    out: str | Path | None = None,
+    format: Format | None = None,
+    crop: Crop | None = None,
+    release: str | None = None,
+    opaque: bool = False,
+    hold_out: float | None = None,
+) -> Built:
+    """The format is folders unless another is given; for a release, links."""
+    require_workspace(Path(workspace))
+    plan = Plan.of(workspace, {} if hold_out is None else {"hold_out": hold_out})
+    folder = export_folder(plan, out, release)
+    order = Order(folder, format or ("folders" if release is None else "links"), crop, release, opaque)
+    with plan.hold() as held:
+        with held.catalog.connect() as db:
+            if waiting_decisions(db):
+                raise WebfaceError("Decisions from the review are not built in yet. Run `webface build`.")
+        if not plan.is_rebuilt:
+            plan.require_done(held, before=None)
+        built = write_export(plan, held, order).unless_empty()
+    if release and (
+        lacking := [name for name in ("purpose", "takedown") if not getattr(plan.settings, name)]
+    ):
+        say(f"Warning: its datasheet states no {' and no '.join(lacking)}. Set that in webface.toml.")
+    return built
+
+
+def datasheet(workspace: str | Path = DEFAULT_WORKSPACE) -> str:
+    """A draft, in Markdown. It needs no photo, pack or network."""
+    with reading(workspace) as opened, opened.catalog.connect() as db:
+        settings = opened.settings
+        pack = {"name": Path(settings.pack).name, "sha256": ""}
+        planned = {"to_exclude": [Path(one).name.replace("none", "nobody") for one in settings.exclude]}
+        described = given_provenance(db, settings) or describe(
+            db, settings, read_funnel(db).for_papers(), pack
+        )
+        return papers.datasheet(described | planned, is_draft=True)
+
+
+def export_folder(plan: Plan, out: str | Path | None, release: str | None = None) -> Path:
+    usual = plan.root / "dataset" if release is None else plan.root / RELEASES / release
+    return (usual if out is None else Path(out).expanduser()).resolve()
+
+
+def write_export(plan: Plan, held: Workspace, order: Order) -> Built:
+    with held.catalog.begin() as db:
+        if plan.is_rebuilt:
+            hold_back(db, plan.settings)
+        funnel, provenance = read_funnel(db), given_provenance(db, plan.settings)
+        if provenance is None:
+            provenance = describe(
+                db, plan.settings, funnel.for_papers(), {"name": plan.pack.name, "sha256": plan.pack.sha256}
+            )
+    description, is_new = export_faces(held, order, provenance)
+    if order.release is None:
+        with held.catalog.begin() as db:
+            record_inputs(
+                db,
+                EXPORT,
+                {"folder": as_setting(plan.root, order.out), "settings": plan.settings.of_dataset()},
+            )
+    return Built(order.out, description, funnel, {"export": description["faces"] if is_new else 0})
