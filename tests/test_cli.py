@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.helpers import WEBFACE, contents, imported_by, query, read_csv, webface
+from tests.helpers import WEBFACE, contents, imported_by, query, read_csv, undated, webface
 from webface import pipeline
 
 
@@ -96,7 +96,7 @@ def test_a_stopped_build_keeps_its_finished_work_and_leaves_no_process(site, opt
     assert 0 < photos.waiting < photos.total
     resumed = pipeline.build(None, work)
     assert resumed.work["detect"] == photos.waiting
-    assert contents(resumed.dataset) == contents(built / "dataset")
+    assert undated(resumed.dataset) == undated(built / "dataset")
 
 
 def test_help_loads_no_heavy_library():

@@ -224,12 +224,12 @@ def test_one_photo_is_withdrawn_by_its_crop_or_its_address(work, served):
         pipeline.forget(workspace=work, photo="typo.jpg")
 
 
-@pytest.mark.parametrize("step", ["begin_receipt", "strike_choices", "compact"])
+@pytest.mark.parametrize("step", ["forget.find", "erase.strike_choices", "erase.compact"])
 def test_a_killed_forget_is_finished_by_the_next_command(work, album, step):
     wanted = traces(work, album)
     script = (
-        "import os, sys; from webface import pipeline; from webface.pipeline.erasure import erase; "
-        f"erase.{step} = lambda *_: os.kill(os.getpid(), 9); pipeline.forget({NAME!r}, sys.argv[1])"
+        "import os, sys; from webface import pipeline; from webface.pipeline.erasure import erase, forget; "
+        f"{step} = lambda *_: os.kill(os.getpid(), 9); pipeline.forget({NAME!r}, sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", script, work]).returncode == -9
     assert pipeline.status(work).subjects.total == 11
@@ -273,3 +273,17 @@ def test_a_pictures_hash_knows_its_copies_and_no_other_shot(shots):
             one.resize((1216, 1376), Image.Resampling.BICUBIC),
         ):
             assert np.flatnonzero(known.like(picture_hash(saved(copy, quality=60)))).tolist() == [at]
+
+
+def test_another_lists_number_17_is_somebody_else(shots, tmp_path):
+    for work, name in (("ours", "Al Example"), ("theirs", "Bo Sample")):
+        shots[20 + len(work)][0].save(tmp_path / f"{work}.jpg")
+        listed = write_list(tmp_path / f"{work}.csv", [[f"{work}.jpg", name, 17]], ["image", "name", "id"])
+        pipeline.import_(listed, tmp_path / work)
+    pipeline.forget("17", tmp_path / "ours")
+    assert (
+        pipeline.forget(workspace=tmp_path / "theirs", from_list=tmp_path / "ours/forgotten.csv").photos == 0
+    )
+    write_list(tmp_path / "ours.csv", [["theirs.jpg", "Al B. Example", 17]], ["image", "name", "id"])
+    pipeline.import_(tmp_path / "ours.csv", tmp_path / "ours")  # and nor does a mended name bring ours back
+    assert [pipeline.status(tmp_path / work).subjects.total for work in ("ours", "theirs")] == [0, 1]

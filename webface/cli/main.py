@@ -3,6 +3,7 @@
 import io
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -303,11 +304,11 @@ def forget(
     """Erase a person, with every photo that they are in, and keep them out for good."""
     from webface import pipeline
 
-    def confirm(erasure: pipeline.Erasure) -> bool:
-        show_erasure(erasure)
-        return yes or typer.confirm("Erase all this? It cannot be undone", abort=True)
-
-    if erased := pipeline.forget(who, workspace, photo=photo, from_list=from_list, confirm=confirm):
+    confirm = None if yes else partial(typer.confirm, "Erase all this? It cannot be undone", abort=True)
+    erased = pipeline.forget(
+        who, workspace, photo=photo, from_list=from_list, show=show_erasure, confirm=confirm
+    )
+    if erased:
         show_erased(erased, workspace)
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from jinja2 import TemplateError
 from sqlalchemy import Connection, delete, insert, select
 
 from webface.addresses import is_url, web_address
@@ -12,11 +11,11 @@ from webface.crawler.barring import Barred
 from webface.crawler.entries import Entry
 from webface.crawler.listing import record_listing
 from webface.crawler.screening import reopen_links
-from webface.curate.export import papers
 from webface.curate.export.contents import IS_AT_HAND
 from webface.curate.export.description import DESCRIPTION, Description, read_description
 from webface.curate.export.enrolment import adopt_classes
 from webface.curate.export.face import MANIFEST, Face
+from webface.curate.export.papers import require_sound
 from webface.curate.export.redaction import classes_of, faces_of
 from webface.db import schema as s
 from webface.db.catalog import count
@@ -42,11 +41,7 @@ def open_links(given: str | Path) -> Links | None:
     description = None if is_url(str(given)) else read_description(folder)
     if not description or description.get("format") != "links":
         return None
-    try:
-        papers.datasheet(description)
-        papers.croissant(description, {})
-    except (TemplateError, LookupError, TypeError, ValueError, AttributeError) as error:
-        raise WebfaceError(f"{folder / DESCRIPTION} is damaged, or from a newer webface: {error}") from error
+    require_sound(folder)
     return Links(folder, description)
 
 

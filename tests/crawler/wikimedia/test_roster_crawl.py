@@ -9,7 +9,18 @@ import pytest
 import requests
 
 from tests.crawler.wikimedia.replay import Wikimedia, file_page, item
-from tests.helpers import WEBFACE, facts, in_turn, outside_file, plain_jpeg, query, read_csv, saved, webface
+from tests.helpers import (
+    WEBFACE,
+    contents,
+    facts,
+    in_turn,
+    outside_file,
+    plain_jpeg,
+    query,
+    read_csv,
+    saved,
+    webface,
+)
 from webface import pipeline
 from webface.demo.album import Album, subject_name
 from webface.demo.orl import load_portraits
@@ -347,3 +358,24 @@ def test_a_crawl_killed_while_listing_ends_like_an_unbroken_one_and_does_not_sta
     assert "Al Test" not in json.dumps(wiki.questions)
     pipeline.crawl(people, unbroken)
     assert facts(killed) == facts(unbroken)
+
+
+def test_a_forgotten_person_is_not_listed_again_and_nor_is_a_new_photo_that_depicts_them(wiki, al, tmp_path):
+    def traces():
+        files = contents(tmp_path / "work")
+        return [name for name, data in files.items() if b"Bo Sample" in data or b"Q12" in data]
+
+    wiki.add(item("Q12", "Bo Sample", P373="Bo Sample"))
+    wiki.categories["Category:Bo Sample"].append("Autographs of Bo Sample")
+    add_photo(wiki, 4, "Bo Sample")
+    add_photo(wiki, 5, "Al Test", depicts=["Q12"])
+    crawl(wiki, tmp_path, "Q11", "Q12")
+    pipeline.dry_run(tmp_path / "roster.csv", tmp_path / "work")  # which keeps Wikimedia's answers
+    assert traces() == ["catalog.sqlite"]
+    assert (pipeline.forget("Q12", tmp_path / "work").photos, traces()) == (2, [])
+
+    add_photo(wiki, 6, "Bo Sample")
+    add_photo(wiki, 7, "Al Test", depicts=["Q12"])
+    assert [one.id for one in pipeline.dry_run(tmp_path / "roster.csv", tmp_path / "work").people] == ["Q11"]
+    assert crawl(wiki, tmp_path, "Q11", "Q12") == 0
+    assert (subjects(tmp_path), traces()) == (["Q11"], [])

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError
 
-from webface.curate.export.description import Description
+from webface.curate.export.description import DESCRIPTION, Description, read_description
 from webface.curate.export.face import MANIFEST, Face
+from webface.errors import WebfaceError
 from webface.licenses import deed_of
 from webface.reasons import Reason
 from webface.tables import csv_line
@@ -65,6 +66,18 @@ def datasheet(description: Description, is_draft: bool = False) -> str:
     return templates.get_template("datasheet.md.jinja").render(description, draft=is_draft)
 
 
+def require_sound(folder: Path) -> None:
+    """Refuse an export whose papers could not be written again from its description."""
+    try:
+        datasheet(description := read_description(folder) or {})
+        _croissant(description, {})
+    except (TemplateError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise WebfaceError(
+            f"{folder / DESCRIPTION} is damaged, or from another version of webface ({error}). "
+            "Export it again, or delete that export."
+        ) from error
+
+
 def attribution(faces: Iterable[tuple[str, Face]]) -> Iterator[str]:
     yield csv_line(["file", "author", "license", "license_url", "page", "image", "changes"])
     for file, face in faces:
@@ -84,12 +97,12 @@ def seal(root: Path, description: Description) -> None:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             sums.write(f"{digest}  {name}\n")
             listed |= {name: digest} if name.endswith(tuple(_MEDIA)) else {}
-        data = json.dumps(croissant(description, listed), indent=2).encode() + b"\n"
+        data = json.dumps(_croissant(description, listed), indent=2).encode() + b"\n"
         (root / CROISSANT).write_bytes(data)
         sums.write(f"{hashlib.sha256(data).hexdigest()}  {CROISSANT}\n")
 
 
-def croissant(description: Description, files: dict[str, str]) -> dict[str, object]:
+def _croissant(description: Description, files: dict[str, str]) -> dict[str, object]:
     """`files` has the SHA-256 of each table and archive."""
     statement, release = description["statement"], description["release"]
     days = [source["to"] for source in description["sources"]]

@@ -15,6 +15,7 @@ from sqlalchemy import Connection, delete, exists, false, insert, or_, select, u
 from webface.annotate.sightings import leave_cohort
 from webface.crawler.wikimedia.choices import strike_choices
 from webface.curate.export.folder import foreign_file
+from webface.curate.export.papers import require_sound
 from webface.curate.export.redaction import redact
 from webface.db import journal
 from webface.db import schema as s
@@ -48,6 +49,7 @@ def enforce_list(workspace: Workspace) -> None:
 
 def require_rewritable(held: Belongings) -> None:
     for folder in held.exports:
+        require_sound(folder)
         if name := foreign_file(folder):
             raise WebfaceError(
                 f"The export {folder} must be written again, but it holds {name}, which would be lost. "

@@ -11,7 +11,7 @@ from webface.db.catalog import count, merged_into, one_of
 from webface.db.decisions import Ruling, on_people
 from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, from_setting, require_workspace
 from webface.errors import WebfaceError
-from webface.forgotten import Marked, is_enforced, listed_in, person_marks, read_list
+from webface.forgotten import Marked, add_to_list, is_enforced, listed_in, person_marks, read_list
 from webface.pipeline.erasure.belongings import Belongings, belongings, files_naming
 from webface.pipeline.erasure.erase import erase, require_rewritable, runs_trained_on
 from webface.pipeline.erasure.search import Found, find
@@ -50,11 +50,13 @@ def forget(
     *,
     photo: str | Path | None = None,
     from_list: str | Path | None = None,
-    confirm: Callable[[Erasure], bool] = lambda _: True,
+    show: Callable[[Erasure], object] = lambda _: None,
+    confirm: Callable[[], bool] | None = None,
 ) -> Erasure | None:
     """Erase a person by id or name, one photo, or all that another workspace's list names.
 
-    Returns None if `confirm` says no, or if they are gone already.
+    `show` is given what will go, before `confirm` is asked. Returns None if that says no,
+    or if they are gone already.
     """
     if sum(one is not None for one in (who, photo, from_list)) != 1:
         raise WebfaceError("Give one thing to forget: an id or a name, --photo, or --list.")
@@ -68,11 +70,14 @@ def forget(
                 raise
             say("Nothing of that name or id is left here. The last erasure is finished.")
             return None
-        found = find(held, marks, kept := belongings(root))
-        require_rewritable(kept)
+        require_rewritable(kept := belongings(root))
+        if confirm is None:  # so from here on, even a killed command has its way
+            add_to_list(root, marks)
+        found = find(held, marks, kept)
         with held.catalog.connect() as db:
             erasure = _foreseen(db, held, found, kept)
-        if not confirm(erasure):
+        show(erasure)
+        if confirm and not confirm():
             return None
         erase(held, found, kept)
     return replace(erasure, still_named_in=files_naming(root, set(erasure.subjects.values())))
