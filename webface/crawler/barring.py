@@ -1,5 +1,7 @@
 """Keep out of a crawl or an import what has been forgotten."""
 
+import hashlib
+
 from sqlalchemy import Connection, select
 
 from webface.crawler.entries import Entry
@@ -27,9 +29,12 @@ class Barred:
         if not self or not entry.location:
             return False
         places = {address_mark(entry.location, file_stamp(entry.location)), address_mark(entry.url or "")}
-        return not self._marks.isdisjoint(places) or (Mark.PHOTO, entry.checksum) in self._marks
+        return not self._marks.isdisjoint(places) or self.file(entry.checksum)
 
-    def photo(self, sha256: str, data: bytes) -> bool:
-        if (Mark.PHOTO, sha256) in self._marks:
+    def file(self, sha256: str | None) -> bool:
+        return (Mark.PHOTO, sha256) in self._marks
+
+    def photo(self, data: bytes) -> bool:
+        if self and self.file(hashlib.sha256(data).hexdigest()):
             return True
         return bool(self._pictures and (its := picture_hash(data)) and self._pictures.like(its).any())

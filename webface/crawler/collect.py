@@ -1,6 +1,5 @@
 """Bring the photos that links point to into the store."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -66,11 +65,7 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
                 with db.begin():
                     links = _queued(db, first)
                 for link_id, intake in _intakes(workspace.settings, fetcher, links):
-                    if (
-                        barred
-                        and intake.data
-                        and barred.photo(hashlib.sha256(intake.data).hexdigest(), intake.data)
-                    ):
+                    if intake.data and barred.photo(intake.data):
                         intake = Intake(stamp=intake.stamp, reason=Reason.FORGOTTEN)
                     with db.begin():  # each by itself, so that a kill costs no finished download
                         _record(db, workspace, link_id, intake)

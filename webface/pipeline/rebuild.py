@@ -1,5 +1,6 @@
 """Rebuild a dataset from a links export: fetch its photos, and take its boxes and labels as given."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,6 @@ from webface.db.catalog import count
 from webface.db.objections import against_photos
 from webface.db.staleness import GIVEN, record_inputs, recorded_inputs
 from webface.errors import WebfaceError
-from webface.forgotten import Mark
 from webface.settings import Settings
 
 _SOURCE = "links"  # one source, wherever each later release of the dataset lies
@@ -51,34 +51,9 @@ def record_links(db: Connection, links: Links) -> None:
         raise WebfaceError("This workspace has a dataset of its own. Rebuild the links in another, with -w.")
     source = record_listing(db, _SOURCE, s.Kind.LINKS, (_entry(face) for _, face in faces_of(links.folder)))
     reopen_links(db, source)
-    subjects, barred = dict(db.execute(select(s.subjects.c.key, s.subjects.c.id)).all()), Barred(db)
-    marked = set(db.scalars(select(s.forgotten.c.hash).where(s.forgotten.c.kind == Mark.PHOTO)))
-    listed = set(db.scalars(select(s.links.c.location).where(s.links.c.listed)))
     db.execute(delete(s.given_faces))
-    faces = {(face.id, face.sha256): None for _, face in faces_of(links.folder)}
-    for batch in batched((face for _, face in faces_of(links.folder)), 1000):
-        rows = []
-        for face in batch:
-            location = _entry(face).location
-            is_barred = (
-                face.id not in subjects or face.sha256 in marked or (location and location not in listed)
-            )
-            if (
-                faces.pop((face.id, face.sha256), True) is None and not is_barred
-            ):  # a repeated row counts once
-                text = face.model_copy(
-                    update={"page": None} if barred.page(face.page) else {}
-                ).model_dump_json()
-                rows.append(
-                    {
-                        "subject_id": subjects[face.id],
-                        "sha256": face.sha256,
-                        "location": location,
-                        "face": text,
-                    }
-                )
-        if rows:
-            db.execute(insert(s.given_faces), rows)
+    for rows in batched(_given_rows(db, links), 1000):
+        db.execute(insert(s.given_faces), rows)
     adopt_classes(db, classes_of(links.folder) or {})
     record_inputs(db, GIVEN, links.description)
 
@@ -103,6 +78,21 @@ def given_provenance(db: Connection, settings: Settings) -> Description | None:
     # What the operator of this copy has stated comes first.
     own = {name: text for name, text in settings.statement().items() if text != Settings().statement()[name]}
     return {**given, "release": None, "rebuilt": rebuilt, "statement": given["statement"] | own}
+
+
+def _given_rows(db: Connection, links: Links) -> Iterator[dict[str, object]]:
+    """Each face once, but for those that the listing has left out as forgotten."""
+    subjects, barred = {row.key: row for row in db.execute(select(s.subjects))}, Barred(db)
+    listed, seen = set(db.scalars(select(s.links.c.location).where(s.links.c.listed))), set()
+    for _, face in faces_of(links.folder):
+        subject, location = subjects.get(face.id), _entry(face).location
+        if not subject or barred.file(face.sha256) or (location and location not in listed):
+            continue
+        if (label := (subject.id, face.sha256)) not in seen:
+            seen.add(label)
+            mended = {"name": subject.name, "page": None if barred.page(face.page) else face.page}
+            text = face.model_copy(update=mended).model_dump_json()
+            yield {"subject_id": subject.id, "sha256": face.sha256, "location": location, "face": text}
 
 
 def _entry(face: Face) -> Entry:

@@ -11,19 +11,21 @@ from webface.vision.images import BrokenImageError, decode_smaller
 
 _SIDE, _WAVES = 64, 16
 _SAME = 24  # of its 256 bits may differ; two unrelated photos differ in about half
+_FAINTEST = 20  # a wave of a fiftieth of a grey level
 # The bits are the signs of the lowest cosine waves. A mirror turns over those that are odd across.
 _COSINES = np.cos(np.pi / _SIDE * np.outer(np.arange(1, _WAVES + 1), np.arange(_SIDE) + 0.5))
 _MIRROR = np.packbits(np.tile(np.arange(1, _WAVES + 1) % 2, _WAVES)).view(np.uint64)
 
 
 def picture_hash(photo: Path | bytes) -> str:
-    """64 hex digits, or none if the photo cannot be read."""
+    """64 hex digits, or none if the photo cannot be read or is blank: all blanks would be one picture."""
     try:
         image, _ = decode_smaller(photo, 4)
     except (BrokenImageError, FileNotFoundError):
         return ""
     grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS), float)
-    return np.packbits(_COSINES @ grey @ _COSINES.T > 0).tobytes().hex()
+    waves = _COSINES @ grey @ _COSINES.T
+    return np.packbits(waves > 0).tobytes().hex() if np.median(np.abs(waves)) > _FAINTEST else ""
 
 
 def picture_hashes(photos: list[tuple[int, Path]]) -> list[tuple[int, str]]:

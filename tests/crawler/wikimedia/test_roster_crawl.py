@@ -369,7 +369,7 @@ def test_a_forgotten_person_is_not_listed_again_and_nor_is_a_new_photo_that_depi
     wiki.categories["Category:Bo Sample"].append("Autographs of Bo Sample")
     add_photo(wiki, 4, "Bo Sample")
     add_photo(wiki, 5, "Al Test", depicts=["Q12"])
-    crawl(wiki, tmp_path, "Q11", "Q12")
+    crawl(wiki, tmp_path, "Q11", "Q12", exclude="none")
     pipeline.dry_run(tmp_path / "roster.csv", tmp_path / "work")  # which keeps Wikimedia's answers
     assert traces() == ["catalog.sqlite"]
     assert (pipeline.forget("Q12", tmp_path / "work").photos, traces()) == (2, [])

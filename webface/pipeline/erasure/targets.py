@@ -33,6 +33,8 @@ def marks_of_person(db: Connection, who: str) -> set[Marked]:
     if not people:
         near = process.extract(who, sorted({one.name for one in everyone}), limit=3, score_cutoff=80)
         hint = f" Did you mean {' or '.join(name for name, _, _ in near)}?" if near else ""
+        if db.scalar(select(s.forgotten.c.hash)):
+            hint = f" They may have been forgotten already.{hint}"
         raise NobodyError(f"No subject has the name or id '{who}'.{hint}")
     if len(people) > 1:
         ids = "".join(
