@@ -74,6 +74,7 @@ class Sitting:
     queued: int
     wrong: int
     left: int  # after the review and a build, any new ones included
+    missed: int  # of those, the ones that were wrong before
     met_at: list[int]  # the faces seen when each wrong label came up
 
 
@@ -91,7 +92,8 @@ def sit(gallery: Gallery, workspace: Path) -> Sitting:
             is_confirmed = step["kind"] == "accept" and step["subject"] == cards[0]["subject"]["id"]
             met_at += [seen] if cards[0]["kind"] == "face" and not is_confirmed else []
     webface("build", "-w", workspace)
-    return Sitting(faces, queued, wrong, _wrong_labels(oracle, workspace)[1], met_at)
+    _, left = _wrong_labels(oracle, workspace)
+    return Sitting(faces, queued, len(wrong), len(left), len(left & wrong), met_at)
 
 
 def queue(tool: Path, portraits: Path, pack: Path, first_seed: int, scratch: Path) -> Iterator[Figure]:
@@ -109,14 +111,19 @@ def pooled(sittings: list[Sitting]) -> Iterator[Figure]:
     wrong, left = sum(one.wrong for one in sittings), sum(one.left for one in sittings)
     title = f"Wrong labels gone after 5% of the faces, in {len(sittings)} galleries"
     yield Figure(title, f"{wrong - left} of {wrong}", "≥ 80%", left <= wrong / 5)
+    missed = sum(one.missed for one in sittings)
+    yield Figure("Of those left: not met, and new with the people who came in", f"{missed}, {left - missed}")
     early = sum(at <= _SHARE * one.queued for one in sittings for at in one.met_at)
     yield Figure("Met within the first 5% of the queue itself", f"{early} of {wrong}")
 
 
-def _wrong_labels(oracle: Oracle, workspace: Path) -> tuple[int, int]:
+def _wrong_labels(oracle: Oracle, workspace: Path) -> tuple[int, set[str]]:
+    """The number of faces, and the files of the wrong ones."""
     with (workspace / "dataset/manifest.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     boxes = [[float(row[edge]) for edge in ("x1", "y1", "x2", "y2")] for row in rows]
-    return len(rows), sum(
-        not oracle.is_right(row["id"], row["image"], box) for row, box in zip(rows, boxes, strict=True)
-    )
+    return len(rows), {
+        row["file"]
+        for row, box in zip(rows, boxes, strict=True)
+        if not oracle.is_right(row["id"], row["image"], box)
+    }

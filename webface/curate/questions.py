@@ -6,7 +6,7 @@ Worth is reckoned in faces gained, and a wrong label that goes counts as several
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, prod
 
 from sqlalchemy import Connection, exists, func, select
 
@@ -19,6 +19,7 @@ from webface.vision.cohort import Cohort
 _WRONG_LABEL = 100.0  # faces lost that are as bad
 _SHARE = 0.1  # of the dataset's faces, the least sure, that are asked about
 _NEAR = 0.05  # a near miss scores as only this share of strangers do
+_EVEN = 0.005  # and at this share it is about as often right as wrong
 _CONTESTED = 0.5  # a rival with this share of a seed's claim
 
 
@@ -90,9 +91,10 @@ def _near_misses(db: Connection, standing: Standing) -> Iterator[Question]:
         named.c.subject_id + 0 == s.assignments.c.subject_id,
         named.c.reason.is_(None),
     )
-    is_near = s.assignments.c.score >= Cohort.from_arrays(arrays).plain.level(_NEAR)
+    strangers = Cohort.from_arrays(arrays).plain
+    is_near = s.assignments.c.score >= strangers.level(_NEAR)
     misses = (
-        select(s.assignments.c.subject_id, s.faces.c.photo_id, s.faces.c.id)
+        select(s.assignments.c.subject_id, s.faces.c.photo_id, s.faces.c.id, s.assignments.c.score)
         .select_from(
             s.exclusions.join(s.assignments, s.assignments.c.subject_id == s.exclusions.c.subject_id)
         )
@@ -104,13 +106,15 @@ def _near_misses(db: Connection, standing: Standing) -> Iterator[Question]:
         .where(s.assignments.c.reviewed.is_(None), ~exists().where(s.holds.c.photo_id == s.photos.c.id))
         .order_by(s.assignments.c.score.desc(), s.photos.c.sha256)
     )
-    found: dict[int, dict[int, int]] = defaultdict(dict)
-    for subject, photo, face in db.execute(misses):
-        found[subject].setdefault(photo, face)
+    found: dict[int, dict[int, tuple[int, float]]] = defaultdict(dict)
+    for subject, photo, face, score in db.execute(misses):
+        found[subject].setdefault(photo, (face, score))
     for subject, faces in found.items():
         if len(faces) >= (needed := standing.minimum - standing.images[subject]):
-            worth = standing.minimum / (2 * needed**2)
-            yield from (Question(worth, s.Asks.NEAR_MISS, subject, face_id=face) for face in faces.values())
+            odds = [1 / (1 + (strangers.chance(score) / _EVEN) ** 2) for _, score in faces.values()]
+            lift = standing.minimum * prod(odds[: needed - 1]) / needed  # if the best of the others are right
+            for (face, _), its in zip(faces.values(), odds, strict=True):
+                yield Question(lift * min(its, odds[needed - 1]), s.Asks.NEAR_MISS, subject, face_id=face)
 
 
 def _merges(db: Connection, standing: Standing) -> Iterator[Question]:
