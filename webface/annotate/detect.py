@@ -14,9 +14,10 @@ from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.settings import Settings
 from webface.vision.boxes import BOX, LANDMARKS, SCORE
-from webface.vision.jobs import Findings, find_faces
+from webface.vision.first_look import look_in_pool
+from webface.vision.jobs import Findings, crashed, find_faces
 from webface.vision.pack import Pack
-from webface.vision.pool import pool_size, run_in_pool
+from webface.vision.pool import pool_size
 
 _BATCH = 8
 
@@ -47,7 +48,7 @@ def detect(workspace: Workspace, pack: Pack, device: str, embed: bool = False) -
     workers = pool_size(settings.workers, device)
     work = partial(find_faces, pack, device, settings.min_face, embed)
     with progress_bar("Detect and embed" if embed else "Detect", len(waiting)) as bar:
-        for batch in run_in_pool(work, jobs(), workers):
+        for batch in look_in_pool(work, jobs(), workers, crashed):
             with workspace.catalog.begin() as db:
                 outdate_photos(db, [findings.photo_id for findings in batch])
                 for findings in batch:

@@ -1,6 +1,8 @@
 """The `webface` command."""
 
+import errno
 import io
+import sqlite3
 import sys
 from contextlib import suppress
 from functools import partial
@@ -24,6 +26,8 @@ from webface.cli.erasures import show_erased, show_erasure
 from webface.errors import WebfaceError
 from webface.text import printable
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, "SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
@@ -35,17 +39,23 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="webface")
-    except (WebfaceError, OSError) as error:
-        sys.exit(printable(f"Error: {error}"))
     except Exception as error:
-        # Looked up, not imported: a machine that only trains may have no SQLAlchemy.
-        if (errors := sys.modules.get("sqlalchemy.exc")) and isinstance(error, errors.DatabaseError):
-            sys.exit(printable(f"Error: The catalog cannot be used: {error.orig}."))
+        if message := _explained(error):
+            sys.exit(printable(f"Error: {message}"))
         raise
     except SystemExit as exit:
         if exit.code == 130:
             print("Stopped. Finished work is kept: run the same command to go on.", file=sys.stderr)
         raise
+
+
+def _explained(error: BaseException) -> str | None:
+    error = getattr(error, "orig", None) or error  # SQLAlchemy wraps SQLite's
+    if getattr(error, "sqlite_errorname", None) in _NO_ROOM or getattr(error, "errno", None) in _NO_ROOM:
+        return "The disk is full. Finished work is kept: make room, and run the same command again."
+    if isinstance(error, sqlite3.DatabaseError):
+        return f"The catalog cannot be used: {error}."
+    return str(error) if isinstance(error, WebfaceError | OSError) else None
 
 
 def _show_version(asked: bool) -> None:

@@ -76,6 +76,10 @@ def find_faces(
     return results
 
 
+def crashed(photo_id: int) -> Findings:
+    return Findings(photo_id, reason=Reason.BROKEN_IMAGE, detail="it crashes the decoder")
+
+
 def embed_faces(
     pack: Pack, device: str, photos: list[tuple[Path, list[int], Floats]]
 ) -> list[tuple[int, Description]]:

@@ -17,8 +17,9 @@ from webface.forgotten import Mark, Marked, address_mark, person_marks
 from webface.pipeline.erasure.belongings import Belongings
 from webface.progress import progress_bar
 from webface.reasons import Reason
+from webface.vision.first_look import look_in_pool
 from webface.vision.picture_hash import Pictures, picture_hashes
-from webface.vision.pool import pool_size, run_in_pool
+from webface.vision.pool import pool_size
 
 SUBJECTS = select(s.subjects, s.sources.c.location.label("source")).join(s.sources).order_by(s.subjects.c.key)
 
@@ -80,7 +81,9 @@ def hash_pictures(workspace: Workspace) -> None:
     jobs = batched(((photo_id, workspace.store.path(sha256)) for photo_id, sha256 in waiting), 100)
     keep = update(s.photos).where(s.photos.c.id == bindparam("photo_id"))
     with progress_bar("Hash the photos", len(waiting)) as bar:
-        for batch in run_in_pool(picture_hashes, jobs, pool_size(workspace.settings.workers)):
+        for batch in look_in_pool(
+            picture_hashes, jobs, pool_size(workspace.settings.workers), lambda one: (one, "")
+        ):
             with workspace.catalog.begin() as db:
                 db.execute(keep, [{"photo_id": photo_id, "picture_hash": its} for photo_id, its in batch])
             bar.advance(len(batch))

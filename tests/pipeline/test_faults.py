@@ -1,0 +1,80 @@
+"""A worker that dies, a decoder that crashes, a full disk and a moved workspace."""
+
+import os
+import shlex
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import WEBFACE, contents, query, undated, webface, write_list
+from webface import pipeline
+from webface.vision.first_look import look_in_pool
+from webface.vision.pool import WorkerDiedError, run_in_pool
+
+# Every Python process that starts with this on its path has a decoder that crashes on one size of image.
+CRASHING = """
+import os
+from PIL import ImageFile
+load = ImageFile.ImageFile.load
+ImageFile.ImageFile.load = lambda image: os.kill(os.getpid(), 11) if image.width == 77 else load(image)
+"""
+
+
+def test_a_worker_that_dies_costs_nothing_unless_it_is_the_job_that_kills(tmp_path):
+    def dies(is_forgiving, job):
+        if job == 5 and not (is_forgiving and (tmp_path / "died").exists()):
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return job
+
+    assert list(run_in_pool(partial(dies, True), range(20), 2)) == list(range(20))
+    done = []
+    with pytest.raises(WorkerDiedError):
+        done.extend(run_in_pool(partial(dies, False), range(20), 2))
+    assert done == list(range(5))
+
+
+def test_a_sound_photo_is_not_blamed_for_a_crash_elsewhere(site):
+    with pytest.raises(WorkerDiedError):
+        list(look_in_pool(lambda _: os._exit(1), [[(1, site / "photos/000.jpg")]], 1, str))
+
+
+def test_a_photo_that_crashes_its_decoder_is_dropped_alone(workspace, shots, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(CRASHING)
+    for at, shot in enumerate([*shots[20][:5], shots[20][5].resize((77, 90))]):
+        shot.save(tmp_path / f"{at}.jpg")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    listed = write_list(tmp_path / "more.csv", [[f"{at}.jpg", "Al", ""] for at in range(6)])
+    assert "111 faces of 12 people" in webface("build", listed, "-w", workspace).stdout
+    assert query(workspace, "SELECT detail FROM photos WHERE reason = 'broken_image'") == [
+        ("it crashes the decoder",)
+    ]
+
+
+def test_a_full_disk_gets_a_clear_message_and_then_the_same_export(site, pack, built, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(f"unshare -rm mount -t tmpfs none {disk}", shell=True, capture_output=True).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    options = ["--pack", pack, "--min-images", 5, "--exclude", "none"]
+    build = shlex.join(map(str, [*WEBFACE, "build", site / "photos.csv", "-w", disk / "work", *options]))
+    sizes = ("900k", "4500k")  # the first fills as the photos come in, and the second at a later stage
+    script = [f"mount -t tmpfs none {disk}"]
+    script += [f"mount -o remount,size={size} {disk}; {build}" for size in (*sizes, "100m")]
+    script += [f"cp -r {disk}/work/dataset {tmp_path}"]
+    errors = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", "\n".join(script)], capture_output=True, text=True
+    ).stderr
+    assert (errors.count("Error: The disk is full."), errors.count("Error")) == (len(sizes), len(sizes)), (
+        errors
+    )
+    assert undated(tmp_path / "dataset") == undated(built / "dataset")
+
+
+def test_a_moved_workspace_has_nothing_to_redo(workspace, tmp_path, monkeypatch):
+    before = contents(workspace / "dataset")
+    workspace.rename(tmp_path / "moved é")
+    monkeypatch.chdir(tmp_path)
+    built = pipeline.build(None, Path("moved é"))
+    assert (any(built.work.values()), contents(built.dataset)) == (False, before)

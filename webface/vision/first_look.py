@@ -1,0 +1,36 @@
+"""Run jobs on photos that nothing has decoded yet. A decoder is native code, and a bad file can crash it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from webface.vision.images import BrokenImageError, decode
+from webface.vision.pool import Result, WorkerDiedError, run_in_pool, run_or_rescue
+
+Photo = tuple[int, Path]
+
+
+def look_in_pool(
+    work: Callable[[list[Photo]], list[Result]],
+    jobs: Iterable[list[Photo]],
+    workers: int,
+    if_it_crashes: Callable[[int], Result],
+) -> Iterator[list[Result]]:
+    """As `run_in_pool`, but a photo that crashes its decoder only costs its own result."""
+
+    def rescue(photos: list[Photo]) -> list[Result]:
+        if len(photos) > 1:
+            alone = run_or_rescue(work, ([photo] for photo in photos), 1, rescue)
+            return [result for results in alone for result in results]
+        try:
+            list(run_in_pool(_decode, [photos[0][1]], 1))
+        except WorkerDiedError:
+            return [if_it_crashes(photos[0][0])]
+        raise WorkerDiedError  # so it is the networks that fail, and no photo is to blame
+
+    return run_or_rescue(work, jobs, workers, rescue)
+
+
+def _decode(path: Path) -> None:
+    with suppress(BrokenImageError):
+        decode(path)
