@@ -5,7 +5,7 @@
 
 PYTHON ?= python3
 WORKSPACE ?= work
-EXTRAS ?= demo,train,dev
+EXTRAS ?= demo,train,ray,dev
 GPU ?= $(shell cat .venv/gpu 2>/dev/null)
 
 BIN := .venv/bin

@@ -17,7 +17,7 @@ from webface.files import read_text, write_whole
 
 Device = Literal["auto", "cpu", "cuda"]
 Method = Literal["consensus", "paper"]
-Executor = Literal["local"]
+Executor = Literal["local", "ray"]
 Step = Literal["labels", "looks", "duplicates", "merges", "face-overlap"]
 
 _OneOrMore = Annotated[
@@ -93,7 +93,10 @@ class Settings(BaseModel):
     device: Device = Field(
         default="auto", description='"cpu", "cuda", or "auto": CUDA if onnxruntime-gpu is installed.'
     )
-    executor: Executor = Field(default="local", description='"local": a pool of processes on this machine.')
+    executor: Executor = Field(
+        default="local",
+        description='"local" processes, or "ray": the cluster at RAY_ADDRESS, or else a Ray here.',
+    )
     workers: int = Field(default=0, ge=0, description="Processes in the pool. 0 is one per core.")
     min_face: int = Field(
         default=40, ge=16, description="The smallest face wanted: the longer side of its box, in pixels."

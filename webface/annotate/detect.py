@@ -1,7 +1,6 @@
 """The detect stage: find the faces in every photo that has not been searched."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, select, update
@@ -14,10 +13,9 @@ from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.settings import Settings
 from webface.vision.boxes import BOX, LANDMARKS, SCORE
-from webface.vision.first_look import look_in_pool
-from webface.vision.jobs import Findings, crashed, find_faces
+from webface.vision.executors import detect_all
+from webface.vision.jobs import Findings
 from webface.vision.pack import Pack
-from webface.vision.pool import pool_size
 
 _BATCH = 8
 
@@ -45,10 +43,8 @@ def detect(workspace: Workspace, pack: Pack, device: str, embed: bool = False) -
                 ).all()
             yield [(photo_id, workspace.store.path(sha256)) for photo_id, sha256 in rows]
 
-    workers = pool_size(settings.workers, device)
-    work = partial(find_faces, pack, device, settings.min_face, embed)
     with progress_bar("Detect and embed" if embed else "Detect", len(waiting)) as bar:
-        for batch in look_in_pool(work, jobs(), workers, crashed):
+        for batch in detect_all(jobs(), pack, embed, settings, device):
             with workspace.catalog.begin() as db:
                 outdate_photos(db, [findings.photo_id for findings in batch])
                 for findings in batch:

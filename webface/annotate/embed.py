@@ -1,7 +1,6 @@
 """The embed stage: make a template for every face that has none."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -14,9 +13,8 @@ from webface.db import schema as s
 from webface.db.staleness import UNEMBEDDED_FACES, Inputs, Stage, begin_stage
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
-from webface.vision.jobs import embed_faces
+from webface.vision.executors import embed_all
 from webface.vision.pack import Pack
-from webface.vision.pool import pool_size, run_in_pool
 
 _BATCH = 16  # photos
 
@@ -33,10 +31,9 @@ def embed(workspace: Workspace, pack: Pack, device: str) -> int:
     if not photo_of_each:
         return 0
 
-    workers = pool_size(workspace.settings.workers, device)
     jobs = (list(_photos(workspace, ids)) for ids in batched(sorted(set(photo_of_each)), _BATCH))
     with progress_bar("Embed", len(photo_of_each)) as bar:
-        for batch in run_in_pool(partial(embed_faces, pack, device), jobs, workers):
+        for batch in embed_all(jobs, pack, workspace.settings, device):
             with workspace.catalog.begin() as db:
                 db.execute(insert(s.templates), [{"face_id": face, **vars(about)} for face, about in batch])
             bar.advance(len(batch))

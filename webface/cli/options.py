@@ -31,7 +31,9 @@ Exclude = Annotated[
 ]
 Method = Annotated[Literal["consensus", "paper"] | None, option("How to label. Default: consensus.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"] | None, option("Where the networks run. Default: auto.")]
-Executor = Annotated[Literal["local"] | None, option("What runs the networks: a pool of local processes.")]
+Executor = Annotated[
+    Literal["local", "ray"] | None, option("What runs the networks. Default: local processes.")
+]
 Contact = Annotated[
     str | None, option("Your e-mail address or page, for the User-Agent. A roster needs it.", "TEXT")
 ]

@@ -36,6 +36,7 @@ from webface.progress import say
 from webface.settings import Device, Executor, Method, Settings, load_settings
 from webface.vision.jobs import try_out
 from webface.vision.pack import Pack, open_pack
+from webface.vision.ray_pool import require_ray
 from webface.vision.runtime import choose_device
 
 
@@ -128,12 +129,21 @@ class Plan:
     def benchmarks(self) -> list[Benchmark]:
         return load_benchmarks(self.root, self.settings.exclude)
 
+    @cached_property
+    def device(self) -> str:
+        """This machine's. With Ray, the GPUs that were asked for may all be on others."""
+        asked = self.settings.device
+        return choose_device("auto" if (self.settings.executor, asked) == ("ray", "cuda") else asked)
+
     def tried_device(self) -> str:
         """The device, once the pack has been seen to run on it. The user is told which."""
-        device = choose_device(self.settings.device)
-        try_out(self.pack, device)
-        say(f"Pack: {self.pack.name}, on the {'GPU (CUDA)' if device == 'cuda' else 'CPU'}.")
-        return device
+        where = "the GPU (CUDA)" if self.device == "cuda" else "the CPU"
+        if self.settings.executor == "ray":
+            require_ray()
+            where = "Ray"
+        try_out(self.pack, self.device)
+        say(f"Pack: {self.pack.name}, on {where}.")
+        return self.device
 
     def source(self, given: str | Path) -> Source:
         self.require_own()

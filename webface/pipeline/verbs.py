@@ -30,7 +30,6 @@ from webface.pipeline.preview import Preview, preview_crawl
 from webface.pipeline.rebuild import Links, open_links, record_links
 from webface.pipeline.report.page import REPORT_FILE, require_our_report, write_report
 from webface.progress import say
-from webface.vision.runtime import choose_device
 
 
 def build(
@@ -125,7 +124,7 @@ def assign(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
 
 def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
     with _ready_for(Stage.CURATE, workspace) as (plan, held):
-        return curate_subjects(held, plan.benchmarks, plan.pack, choose_device(plan.settings.device))
+        return curate_subjects(held, plan.benchmarks, plan.pack, plan.device)
 
 
 def report(

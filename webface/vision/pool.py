@@ -20,7 +20,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_GPU_WORKERS = 4  # each holds its own copy of the networks in the GPU's memory
+GPU_WORKERS = 4  # each holds its own copy of the networks in the GPU's memory
 _IDLE_SECONDS = 10  # after which a worker ends, and gives back its memory
 
 # loky replaces a worker whose memory has grown, as one large photo makes it, and says so.
@@ -43,7 +43,7 @@ class WorkerDiedError(WebfaceError):
 def pool_size(workers: int, device: str = "cpu") -> int:
     """The `workers` setting, where 0 means one per core."""
     cores: int = loky.cpu_count()
-    return workers or (min(cores, _GPU_WORKERS) if device == "cuda" else cores)
+    return workers or (min(cores, GPU_WORKERS) if device == "cuda" else cores)
 
 
 def run_in_pool(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:

@@ -1,0 +1,50 @@
+"""Ray, on loopback, with usage statistics and the dashboard off."""
+
+import os
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+
+import pytest
+
+from tests.helpers import WEBFACE, query, undated
+from webface import pipeline
+from webface.vision.ray_pool import private_ray
+
+pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="the ray extra is not installed")
+
+# It prints its address, and kills its second node when it is sent a line.
+CLUSTER = """
+from ray.cluster_utils import Cluster
+quick = {"health_check_period_ms": 1000, "health_check_failure_threshold": 5}
+node = {"num_cpus": 1, "object_store_memory": 100_000_000, "node_ip_address": "127.0.0.1"}
+cluster = Cluster(True, head_node_args=node | {"include_dashboard": False, "_system_config": quick})
+second = cluster.add_node(**node)
+print("at", cluster.address, flush=True)
+input()
+cluster.remove_node(second, allow_graceful=False)
+print("at last", flush=True)
+input()
+"""
+
+
+def test_two_nodes_of_which_one_is_killed_give_the_local_pools_export(site, options, built, tmp_path):
+    work = pipeline.init(tmp_path / "work", **options, executor="ray")
+    pipeline.import_(site / "photos.csv", work)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with private_ray(), subprocess.Popen([sys.executable, "-c", CLUSTER], **pipes) as cluster:
+        said = (line.split()[1] for line in cluster.stdout if line.startswith("at "))
+        joined = os.environ | {"RAY_ADDRESS": next(said)}
+        with subprocess.Popen(
+            [*WEBFACE, "build", "-w", work], env=joined, stderr=subprocess.PIPE, text=True
+        ) as build:
+            while build.poll() is None and query(work, "SELECT count(*) FROM faces") == [(0,)]:
+                time.sleep(0.01)
+            print(file=cluster.stdin, flush=True)
+            assert next(said) == "last"
+            [(waiting,)] = query(work, "SELECT count(*) FROM photos WHERE NOT searched")
+            errors = build.communicate(timeout=240)[1]
+        print(file=cluster.stdin, flush=True)
+    assert (build.returncode, "Ray: 2 workers" in errors, waiting > 0) == (0, True, True), errors
+    assert undated(work / "dataset") == undated(built / "dataset")
