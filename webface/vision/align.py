@@ -48,14 +48,9 @@ def arcface_crop(image: Image.Image, landmarks: Floats) -> Image.Image:
     return warp(image, similarity(landmarks, ARCFACE_LANDMARKS), (ARCFACE_SIZE, ARCFACE_SIZE))
 
 
-def face_patch(image: Image.Image, landmarks: Floats) -> bytes:
+def face_patch(aligned: Image.Image) -> bytes:
     """The aligned face, small and grey. Copies of one shot are known by it."""
-    return (
-        arcface_crop(image, landmarks)
-        .convert("L")
-        .resize((PATCH_SIZE,) * 2, Image.Resampling.LANCZOS)
-        .tobytes()
-    )
+    return aligned.convert("L").resize((PATCH_SIZE,) * 2, Image.Resampling.LANCZOS).tobytes()
 
 
 def is_aligned(landmarks: Floats) -> bool:

@@ -59,7 +59,7 @@ class Detector:
         for top in range(0, max(level.height - _TILE_OVERLAP, 1), _TILE - _TILE_OVERLAP):
             for left in range(0, max(level.width - _TILE_OVERLAP, 1), _TILE - _TILE_OVERLAP):
                 tile = (left, top, min(left + _TILE, level.width), min(top + _TILE, level.height))
-                rows = self._run(level.crop(tile))
+                rows = self._run(level if tile == (0, 0, *level.size) else level.crop(tile))
                 rows[:, POINTS] += np.tile([left, top], 7)
                 # A face that a cut runs through is whole in the next tile, or at the next scale.
                 is_cut = np.not_equal(tile, (0, 0, *level.size))
@@ -88,12 +88,16 @@ class Detector:
     def _run(self, image: Image.Image) -> Floats:
         """Every anchor that scores `_HINT` or more. The image is padded to the coarsest stride only."""
         width, height = (math.ceil(side / 32) * 32 for side in image.size)
-        pixels = np.asarray(image.crop((0, 0, width, height))).transpose(2, 0, 1)[None]
-        outputs = self._session.run(None, {self._input: (pixels.astype(np.float32, order="C") - 127.5) / 128})
-        found = []
+        pixels = np.zeros((1, 3, height, width), np.float32)
+        pixels[0, :, : image.height, : image.width] = np.asarray(image).transpose(2, 0, 1)
+        pixels -= 127.5
+        pixels /= 128
+        outputs = self._session.run(None, {self._input: pixels})
+        found = [np.empty((0, 15))]
         for level, stride in enumerate((8, 16, 32)):
             scores = outputs[level].ravel()
-            anchors = np.flatnonzero(scores >= _HINT)
+            if not len(anchors := np.flatnonzero(scores >= _HINT)):
+                continue
             corners = outputs[level + 3].reshape(-1, 4)[anchors] * [-1, -1, 1, 1]
             offsets = np.hstack([corners, outputs[level + 6].reshape(-1, 10)[anchors]])
             y, x = np.divmod(anchors // 2, width // stride)  # two anchors a cell

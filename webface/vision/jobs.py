@@ -15,6 +15,7 @@ from webface.vision.align import (
     ALIGNED,
     ARCFACE_LANDMARKS,
     ARCFACE_SIZE,
+    arcface_crop,
     face_patch,
     is_aligned,
     turn,
@@ -125,11 +126,9 @@ def _aligned_face(image: Image.Image, found: Floats) -> tuple[Floats, float | No
 
 
 def _describe(pack: Pack, device: str, image: Image.Image, landmarks: Floats) -> list[Description]:
-    templates = loaded_recogniser(pack.recogniser, device).embed(image, landmarks)
-    return [
-        Description(vector, face_patch(image, points))
-        for vector, points in zip(templates, landmarks, strict=True)
-    ]
+    crops = [arcface_crop(image, points) for points in landmarks]
+    templates = loaded_recogniser(pack.recogniser, device).embed_crops(crops)
+    return [Description(vector, face_patch(crop)) for vector, crop in zip(templates, crops, strict=True)]
 
 
 def _landmarks(found: Floats) -> Floats:

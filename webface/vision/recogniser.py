@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 from webface.arrays import Floats
+from webface.batches import batched
 from webface.vision.align import arcface_crop
 from webface.vision.pack import Network
 from webface.vision.runtime import open_session
@@ -20,15 +21,17 @@ class Recogniser:
 
     def embed(self, image: Image.Image, landmarks: Floats) -> Floats:
         """Templates (n, d) of unit length for the faces at `landmarks` (n, 5, 2), n > 0."""
-        starts = range(0, len(landmarks), self._batch)
-        templates = np.concatenate([self._run(image, landmarks[at : at + self._batch]) for at in starts])
+        return self.embed_crops([arcface_crop(image, points) for points in landmarks])
+
+    def embed_crops(self, crops: list[Image.Image]) -> Floats:
+        templates = np.concatenate([self._run(batch) for batch in batched(crops, self._batch)])
         unit: Floats = templates / np.linalg.norm(templates, axis=1, keepdims=True)
         return unit
 
-    def _run(self, image: Image.Image, landmarks: Floats) -> Floats:
-        crops = np.stack([np.asarray(arcface_crop(image, points)) for points in landmarks])
-        pixels = crops.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    def _run(self, crops: list[Image.Image]) -> Floats:
+        pixels = np.stack(list(map(np.asarray, crops))).transpose(0, 3, 1, 2).astype(np.float32, order="C")
         if not self._scales_input:
-            pixels = (pixels - 127.5) / 127.5
+            pixels -= 127.5
+            pixels /= 127.5
         templates: Floats = self._session.run(None, {self._input.name: pixels})[0]
         return templates.reshape(len(crops), -1)
