@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import cleaning, gallery, large_catalog, networks, publishing, reviewing
+from benchmarks import cleaning, gallery, kills, large_catalog, networks, publishing, reviewing, scale
 from benchmarks.figures import Figure
 from webface.demo.pack import build_sample_pack
 
@@ -23,7 +23,7 @@ MEASURES = (
     "overlap",
     "publish",
 )
-REVIEW = ("queue", "review-speed")  # only on request: the first builds some thirty galleries
+ON_REQUEST = ("queue", "review-speed", "scale", "kills")  # they take long
 
 
 def main() -> None:
@@ -35,7 +35,7 @@ def main() -> None:
     )
     parser.add_argument("--lfw", type=Path, help="all of LFW, without which overlap is not measured")
     parser.add_argument("--seed", type=int, default=1, help="the gallery's seed")
-    parser.add_argument("--only", choices=MEASURES + REVIEW, nargs="+", default=MEASURES)
+    parser.add_argument("--only", choices=MEASURES + ON_REQUEST, nargs="+", default=MEASURES)
     args = parser.parse_args()
     tool = args.gallery_tool or args.data.resolve().parent / "tools" / "gallery.py"
     for needed in (tool, *(args.data / f"{name}.zip" for name in ("lfw-subset", "cfp", "wider"))):
@@ -75,6 +75,8 @@ def main() -> None:
             ),
             "review-speed": lambda: large_catalog.speed(scratch / "large"),
             "publish": lambda: publishing.publish(made, pack, scratch / "publish"),
+            "scale": lambda: scale.scale(pack, scratch / "scale"),
+            "kills": lambda: kills.kills(pack, args.seed, scratch / "kills"),
             "templates": lambda: networks.templates(made.photos[:300], pack),
         }
         print(f"Pack: {pack.name}. Gallery: seed {args.seed}, {len(made.photos):,} photos.\n")

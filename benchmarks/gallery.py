@@ -8,11 +8,17 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.command import webface
 from benchmarks.figures import Figure
 from benchmarks.stock import Stock
+from webface import pipeline
+from webface.annotate.detect import detect
+from webface.db.workspace import read_workspace
 from webface.demo.site import serve
+from webface.vision.jobs import find_faces
+from webface.vision.pack import open_pack
 
 
 @dataclass(frozen=True)
@@ -90,9 +96,40 @@ def speed(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:
     theirs = stock_seconds(photos[::2])
     build = ("build", gallery.folder / "photos.csv", "-w", workspace, "--pack", pack, "--exclude", "none")
     ours = webface(*build).seconds
+    looking = _detect_and_embed_seconds(gallery, pack, workspace.with_name("looking"))
     theirs += stock_seconds(photos[1::2])
 
     yield Figure("Stock loop, detecting and embedding", f"{len(photos) / theirs:.1f} photos/s")
     yield Figure("Whole `build` from the list", f"{len(photos) / ours:.1f} photos/s")
-    yield Figure("Speed against stock", f"{theirs / ours:.1f}×", "≥ 5×", theirs / ours >= 5)
+    yield Figure("Speed against stock", f"{theirs / ours:.1f}×", "≥ 8×", theirs / ours >= 8)
+    yield Figure("Detecting and embedding alone", f"{theirs / looking:.1f}×", "≥ 12×", theirs / looking >= 12)
+    share = _share_in_networks(photos[::5], pack)
+    yield Figure("Share of that time spent inside the networks", f"{share:.0%}", "≥ 85%", share >= 0.85)
     yield Figure("A second `build`", f"{webface(*build).seconds:.1f} s")
+
+
+def _detect_and_embed_seconds(gallery: Gallery, pack: Path, root: Path) -> float:
+    """With starting the workers, and storing what they find."""
+    pipeline.import_(gallery.folder / "photos.csv", root)
+    with read_workspace(root) as workspace:
+        started = time.perf_counter()
+        detect(workspace, open_pack(pack), "cpu", embed=True)
+        return time.perf_counter() - started
+
+
+def _share_in_networks(photos: list[Path], pack: Path) -> float:
+    """Of a worker's CPU time."""
+    opened, jobs, inside = open_pack(pack), list(enumerate(photos)), []
+    find_faces(opened, "cpu", 40, True, jobs[:5])
+    from onnxruntime import InferenceSession  # only now, since webface turns its telemetry off
+
+    def timed(*arguments: object, run=InferenceSession.run) -> object:
+        started = time.thread_time()
+        outputs = run(*arguments)
+        inside.append(time.thread_time() - started)
+        return outputs
+
+    with patch.object(InferenceSession, "run", timed):
+        started = time.thread_time()
+        find_faces(opened, "cpu", 40, True, jobs)
+        return sum(inside) / (time.thread_time() - started)

@@ -1,7 +1,7 @@
 """The assign stage: match each photo's faces to the seeds of the subjects tagged in it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -173,7 +173,7 @@ def _judge(
         barred, marks = elsewhere | rivalled, pass_marks(profile, cohort, rules.rate)
 
     leads = np.where(barred, _IMPOSSIBLE + scores, scores - marks[:, None])
-    verdicts = match_or_nobody(leads, replace(thresholds, accept=0))
+    verdicts = match_or_nobody(leads, Thresholds(thresholds.link, 0, thresholds.margin))
     # A face that failed beside a name that nobody took is a stranger's trial: those tell how many there were.
     untaken = set(range(len(people))) - {verdict.tag for verdict in verdicts if not verdict.reason}
     chances: list[float | None] = []

@@ -73,7 +73,10 @@ def taken_by(neighbours: list[Neighbour], gallery: Gallery, thresholds: Threshol
     """The faces (n,) to which somebody else tagged in the same photo has at least an equal claim."""
     taken = np.zeros(len(gallery.photo), bool)
     for neighbour in neighbours:
-        theirs = gallery.best_in_each_photo(gallery.templates @ neighbour.centre, thresholds.accept)
+        scores = gallery.templates @ neighbour.centre
+        if not (scores[neighbour.tagged] >= thresholds.accept).any():
+            continue
+        theirs = gallery.best_in_each_photo(scores, thresholds.accept)
         if neighbour.claim >= _EQUAL_CLAIM * _claim(gallery, theirs):
             taken[theirs[neighbour.tagged[theirs]]] = True
     return taken
@@ -128,7 +131,7 @@ def recurring_faces(gallery: Gallery, thresholds: Thresholds, free: Bools) -> li
 def _refined(gallery: Gallery, members: Ints, free: Bools, accept: float) -> Ints:
     """Choose the members again by their likeness to the group, until it settles."""
     for _ in range(_ROUNDS):
-        is_member = np.isin(np.arange(len(free)), members)
+        is_member = np.bincount(members, minlength=len(free)) > 0
         scores = seed_scores(gallery.templates, gallery.templates[members].sum(axis=0), is_member)
         chosen = gallery.best_in_each_photo(np.where(free, scores, -np.inf), accept)
         if len(chosen) < 2 or np.array_equal(chosen, members):

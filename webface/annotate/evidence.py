@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import JSON, Connection, LargeBinary, bindparam, func, select, type_coerce
 
 from webface.annotate.consensus import Thresholds
 from webface.annotate.gallery import Gallery
@@ -19,6 +19,42 @@ from webface.vision.cohort import Cohort
 SEED_PHOTOS, _SEED_FACES = 300, 2000
 
 
+# These run once or more for each subject, and building a statement takes longer than running it.
+_IN_PHOTOS = s.links.c.photo_id.in_(
+    select(func.json_each(bindparam("photos", type_=JSON)).table_valued("value"))
+)
+_main, _other = func.max(s.tags.c.main).label("main"), s.tags.alias()
+_sample = (
+    select(s.photos.c.id, s.photos.c.sha256, _main)
+    .select_from(s.tagged_links.join(s.photos))
+    .where(s.tags.c.subject_id == bindparam("subject"), s.photos.c.reason.is_(None))
+    .group_by(s.photos.c.id)
+    .order_by(_main.desc(), s.photos.c.sha256)
+    .limit(bindparam("most"))
+    .subquery()
+)
+_FACES = (
+    select(
+        *s.faces.c["id", "photo_id", "turn"], _sample.c.main, type_coerce(s.templates.c.vector, LargeBinary)
+    )
+    .select_from(_sample.join(s.faces, s.faces.c.photo_id == _sample.c.id).join(s.templates))
+    .where(s.has_template)
+    .order_by(_sample.c.main.desc(), _sample.c.sha256, s.faces.c.x1, s.faces.c.y1)
+    .limit(_SEED_FACES + 1)
+)
+_BESIDE = (
+    select(_other.c.subject_id, s.links.c.photo_id)
+    .select_from(s.tagged_links.join(_other, _other.c.link_id == s.links.c.id))
+    .where(s.tags.c.subject_id + 0 == bindparam("subject"), _IN_PHOTOS)
+)
+_FILED = select(s.links.c.photo_id).join(s.sources).where(s.sources.c.kind == s.Kind.FOLDERS, _IN_PHOTOS)
+_REGIONS = (
+    select(s.links.c.photo_id, s.tags.c.subject_id, s.tags.c.region)
+    .select_from(s.tagged_links)
+    .where(_IN_PHOTOS, s.tags.c.region.is_not(None))
+)
+
+
 @dataclass(frozen=True)
 class Evidence:
     gallery: Gallery
@@ -30,36 +66,21 @@ def load_evidence(
     db: Connection, subject_id: int, lessons: Lessons | None = None, photos: int = SEED_PHOTOS
 ) -> Evidence:
     """The faces in a subject's main photos, and in a sample of the others that follows their hashes."""
-    main = func.max(s.tags.c.main).label("main")
-    sample = (
-        select(s.photos.c.id, s.photos.c.sha256, main)
-        .select_from(s.tagged_links.join(s.photos))
-        .where(s.tags.c.subject_id == subject_id, s.photos.c.reason.is_(None))
-        .group_by(s.photos.c.id)
-        .order_by(main.desc(), s.photos.c.sha256)
-        .limit(photos)
-        .subquery()
-    )
-    rows = db.execute(
-        select(s.faces.c.id, s.faces.c.photo_id, s.faces.c.turn, sample.c.main, s.templates.c.vector)
-        .select_from(sample.join(s.faces, s.faces.c.photo_id == sample.c.id).join(s.templates))
-        .where(s.has_template)
-        .order_by(sample.c.main.desc(), sample.c.sha256, s.faces.c.x1, s.faces.c.y1)
-        .limit(_SEED_FACES + 1)
-    ).all()
+    rows = db.execute(_FACES, {"subject": subject_id, "most": photos}).all()
     if len(rows) > _SEED_FACES:  # a crowd cut short would pass for a smaller group
         rows = [row for row in rows if row.photo_id != rows[-1].photo_id]
-    ruled_out = faces_ruled_out(db, list({row.photo_id for row in rows}))
-    rows = [row for row in rows if (subject_id, row.id) not in ruled_out]
-    rows = [row for row in rows if not (lessons and lessons.deny(subject_id, row.id))]
-    photo_ids = np.array([row.photo_id for row in rows], int)
+    ruled_out = faces_ruled_out(db, list({row[1] for row in rows}))
+    rows = [row for row in rows if (subject_id, row[0]) not in ruled_out]
+    rows = [row for row in rows if not (lessons and lessons.deny(subject_id, row[0]))]
+    face_ids, its_photos, turns, in_main, vectors = zip(*rows, strict=True) if rows else [()] * 5
+    photo_ids, templates = np.array(its_photos, int), np.frombuffer(b"".join(vectors), s.TEMPLATE_TYPE)
     gallery = Gallery(
-        templates=np.array([row.vector for row in rows]),
+        templates=templates.astype(np.float32).reshape(len(rows), -1 if rows else 0),
         photo=np.cumsum(np.diff(photo_ids, prepend=photo_ids[:1]) != 0),
-        in_main=np.array([row.main for row in rows], bool),
-        is_profile=np.array([is_profile(row.turn) for row in rows], bool),
+        in_main=np.array(in_main, bool),
+        is_profile=np.array([*map(is_profile, turns)], bool),
     )
-    return Evidence(gallery, np.array([row.id for row in rows], int), photo_ids)
+    return Evidence(gallery, np.array(face_ids, int), photo_ids)
 
 
 def load_tags(db: Connection, photo_ids: list[int]) -> dict[int, list[int]]:
@@ -82,12 +103,7 @@ def tagged_beside(db: Connection, subject_id: int, photo_ids: list[int]) -> dict
 
     One file in two folders is not that: the two may well be one person.
     """
-    other = s.tags.alias()
-    rows = db.execute(
-        select(other.c.subject_id, s.links.c.photo_id)
-        .select_from(s.tagged_links.join(other, other.c.link_id == s.links.c.id))
-        .where(s.tags.c.subject_id + 0 == subject_id, s.links.c.photo_id.in_(photo_ids))
-    )
+    rows = db.execute(_BESIDE, {"subject": subject_id, "photos": photo_ids})
     beside = defaultdict(set)
     for other_id, photo_id in rows:
         beside[other_id].add(photo_id)
@@ -96,15 +112,13 @@ def tagged_beside(db: Connection, subject_id: int, photo_ids: list[int]) -> dict
 
 def filed_photos(db: Connection, photo_ids: list[int]) -> set[int]:
     """Those that come from a folder per person."""
-    filed = select(s.links.c.photo_id).join(s.sources).where(s.sources.c.kind == s.Kind.FOLDERS)
-    return set(db.scalars(filed.where(s.links.c.photo_id.in_(photo_ids))))
+    return set(db.scalars(_FILED, {"photos": photo_ids}))
 
 
 def faces_ruled_out(db: Connection, photo_ids: list[int]) -> set[tuple[int, int]]:
     """(subject, face) where a source says that the subject is elsewhere in the photo."""
-    placed = select(s.links.c.photo_id, s.tags.c.subject_id, s.tags.c.region).select_from(s.tagged_links)
     regions = defaultdict(list)
-    for tag in db.execute(placed.where(s.links.c.photo_id.in_(photo_ids), s.tags.c.region.is_not(None))):
+    for tag in db.execute(_REGIONS, {"photos": photo_ids}):
         regions[tag.photo_id, tag.subject_id].append(Region.from_text(tag.region))
     if not regions:
         return set()

@@ -1,10 +1,11 @@
 """One subject's faces, as arrays: what the seeding methods work on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from webface.arrays import Bools, Floats, Ints, unit
+from webface.arrays import Bools, Floats, Ints
 from webface.reasons import Reason
 
 
@@ -17,16 +18,19 @@ class Gallery:
     in_main: Bools  # (n,) whether that is the subject's main photo
     is_profile: Bools  # (n,)
 
-    @property
+    @cached_property
     def faces_in_photo(self) -> Ints:
         """(n,) how many faces the photo of each face shows."""
         return np.bincount(self.photo)[self.photo]
 
     def best_in_each_photo(self, scores: Floats, threshold: float) -> Ints:
         """The index of each photo's highest-scoring face, where it reaches the threshold."""
-        order = np.lexsort((-scores, self.photo))
-        best = order[np.unique(self.photo[order], return_index=True)[1]]
+        best = np.lexsort((-scores, self.photo))[self._starts]
         return best[scores[best] >= threshold]
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.photo, prepend=-1))
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,12 @@ def seed_scores(templates: Floats, total: Floats, is_member: Bools | Floats) -> 
     A member is scored against the other members, so that no face vouches for itself. `is_member` may be
     its weight in the sum.
     """
-    others = total - templates * is_member[:, None]
-    is_alone = np.linalg.norm(others, axis=1) < 0.01
-    return np.where(is_alone, templates @ unit(total), (templates * unit(others)).sum(axis=1))
+    # With w for the weight, the others' sum is total − w·face. Its products follow from the face's own.
+    whole = total.astype(np.float64)
+    products, squares = templates @ whole, np.einsum("nd,nd->n", templates, templates, dtype=np.float64)
+    size = whole @ whole
+    rest = size - 2 * is_member * products + is_member**2 * squares
+    is_alone = rest < 0.0001
+    scores = np.where(is_alone, products, products - is_member * squares)
+    cosines: Floats = scores / np.sqrt(np.where(is_alone, np.maximum(size, 1e-24), rest))
+    return cosines

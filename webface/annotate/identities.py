@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,15 @@ class Identity:
 
     def scores(self, faces: Sequence[Face]) -> Floats:
         """(n,) each face's cosine with the nearest look. NaN if there is no seed."""
-        templates = np.stack([face.vector for face in faces])
+        templates, theirs = (
+            np.array([face.vector for face in faces]),
+            [self.look_of.get(face.id) for face in faces],
+        )
         by_look = [
-            seed_scores(templates, total, np.array([self.look_of.get(face.id) == look for face in faces]))
+            seed_scores(templates, total, np.array([one == look for one in theirs]))
             for look, total in self.looks.items()
         ]
-        return np.max(by_look, axis=0) if by_look else np.full(len(faces), np.nan)
+        return reduce(np.maximum, by_look) if by_look else np.full(len(faces), np.nan)
 
     def wide_scores(self, faces: Sequence[Face], placed: Floats) -> Floats:
         return seed_scores(placed, self.wide, np.array([self.weight_of.get(face.id, 0) for face in faces]))

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
-from sqlalchemy import Connection, Select, delete, insert, select
+from sqlalchemy import Connection, Select, bindparam, delete, insert, select
 
 from webface.annotate.calibration import calibrate
 from webface.annotate.consensus import Neighbour, Thresholds, anchored_seed, consensus_seed, taken_by
@@ -48,6 +48,9 @@ from webface.vision.cohort import Cohort
 _BATCH = 50  # subjects
 _GROWTH = 1.1  # the calibration stands until the faces have grown by this factor
 _CALIBRATION_SUBJECTS, _CALIBRATION_PHOTOS = 500, 40
+_DRAFTS = select(s.drafts).where(
+    s.drafts.c.subject_id.in_(bindparam("subjects")), s.drafts.c.claim.is_not(None)
+)
 
 
 def seed_inputs(settings: Settings) -> Inputs:
@@ -65,9 +68,17 @@ def seed(workspace: Workspace, recalibrate: bool = False) -> int:
         thresholds, cohort, lessons = load_thresholds(db), load_cohort(db), Lessons.load(db)
     if thresholds:
         thresholds = thresholds if workspace.settings.does("looks") else replace(thresholds, kin=np.inf)
-        _for_each(workspace, "Draft seeds", UNDRAFTED_SUBJECTS, partial(_draft, lessons, thresholds))
+        _for_each(
+            workspace,
+            "Draft seeds",
+            UNDRAFTED_SUBJECTS,
+            partial(_draft, lessons, thresholds),
+            outdate_neighbours,
+        )
     settle = partial(_settle, lessons, thresholds, cohort, workspace.settings.false_match_rate)
-    return _for_each(workspace, "Seed", UNSEEDED_SUBJECTS, settle)
+    return _for_each(
+        workspace, "Seed", UNSEEDED_SUBJECTS, settle, lambda db, ids: outdate_assignments(db, photos_of(ids))
+    )
 
 
 def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> None:
@@ -92,7 +103,11 @@ def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> No
 
 
 def _for_each(
-    workspace: Workspace, title: str, subjects: Select[int], step: Callable[[Connection, int], None]
+    workspace: Workspace,
+    title: str,
+    subjects: Select[int],
+    step: Callable[[Connection, int], None],
+    outdate: Callable[[Connection, list[int]], None],
 ) -> int:
     with workspace.catalog.connect() as db:
         waiting = db.scalars(subjects).all()
@@ -101,6 +116,7 @@ def _for_each(
             with workspace.catalog.begin() as db:
                 for subject_id in batch:
                     step(db, subject_id)
+                outdate(db, batch)
             bar.advance(len(batch))
     return len(waiting)
 
@@ -115,7 +131,6 @@ def _draft(lessons: Lessons, thresholds: Thresholds, db: Connection, subject_id:
     if isinstance(found, Seed):
         draft |= {"centre": unit(gallery.templates[found.members].sum(axis=0)), "claim": found.claim}
     db.execute(insert(s.drafts), draft)
-    outdate_neighbours(db, [subject_id])
 
 
 def _settle(
@@ -132,7 +147,6 @@ def _settle(
         _store(db, subject_id, evidence, found, cohort, rate)
     else:
         db.execute(insert(s.seeds), {"subject_id": subject_id, **asdict(found)})
-    outdate_assignments(db, photos_of([subject_id]))
 
 
 def _store(
@@ -140,7 +154,7 @@ def _store(
 ) -> None:
     gallery, looks = evidence.gallery, (found.members, *found.other_looks)
     look_of = {int(at): number for number, members in enumerate(looks) for at in members}
-    weights, wide = np.isin(np.arange(len(gallery.photo)), list(look_of)).astype(float), None
+    weights, wide = np.bincount(list(look_of), minlength=len(gallery.photo)).astype(float), None
     if cohort:
         filed = np.isin(evidence.photo_ids, list(filed_photos(db, evidence.photo_ids.tolist())))
         weights, wide = widened(gallery, np.concatenate(looks), filed, cohort, rate)
@@ -148,10 +162,15 @@ def _store(
     about = {"total": totals, "looks": len(looks), "wide": wide, "rivalry": found.rivalry}
     db.execute(insert(s.seeds), {"subject_id": subject_id, **about})
     rows = [
-        {"face_id": int(evidence.face_ids[at]), "look": look_of.get(at), "weight": weights[at]}
+        {
+            "subject_id": subject_id,
+            "face_id": int(evidence.face_ids[at]),
+            "look": look_of.get(at),
+            "weight": weights[at],
+        }
         for at in np.flatnonzero(weights).tolist()
     ]
-    db.execute(insert(s.seed_faces).values(subject_id=subject_id), rows)
+    db.execute(insert(s.seed_faces), rows)
 
 
 def find_seed(
@@ -175,9 +194,8 @@ def _seed_from_photos(
         tagged = load_tags(db, photo_ids)
         return paper_seed(evidence.gallery, np.array([len(tagged[photo]) == 1 for photo in photo_ids]))
     beside = tagged_beside(db, subject_id, photo_ids)
-    drafts = select(s.drafts).where(s.drafts.c.subject_id.in_(beside), s.drafts.c.claim.is_not(None))
     neighbours = [
-        Neighbour(draft.centre, draft.claim, np.isin(evidence.photo_ids, list(beside[draft.subject_id])))
-        for draft in db.execute(drafts)
+        Neighbour(draft.centre, draft.claim, np.array([one in beside[draft.subject_id] for one in photo_ids]))
+        for draft in db.execute(_DRAFTS, {"subjects": list(beside)})
     ]
     return consensus_seed(evidence.gallery, thresholds, taken_by(neighbours, evidence.gallery, thresholds))

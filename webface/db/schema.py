@@ -30,6 +30,8 @@ from webface.arrays import Floats
 
 metadata = MetaData()
 
+TEMPLATE_TYPE = "<f2"
+
 
 class Vector(TypeDecorator[Floats]):
     """A flat array, stored at the given precision and loaded as float32."""
@@ -256,7 +258,7 @@ templates = Table(
     "templates",
     metadata,
     _part_of("face", primary_key=True),
-    Column("vector", Vector("<f2"), nullable=False),  # empty once it is pruned
+    Column("vector", Vector(TEMPLATE_TYPE), nullable=False),  # empty once it is pruned
     Column("patch", LargeBinary),  # the aligned face, small and grey
 )
 

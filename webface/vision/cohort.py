@@ -1,5 +1,6 @@
 """A stored sample of the dataset's people, and how strangers score among them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from webface.arrays import Bools, Floats, Ints
 from webface.vision.space import Space
 
 _RATES = np.array([1, 0.9, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 1e-3, 3e-4, 1e-4])
+_LOG_RATES = np.log(_RATES)
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,13 @@ class Tail:
         return cls(scores + 1e-7 * np.arange(len(scores)))
 
     def level(self, rate: float) -> float:
-        return float(np.interp(-np.log(rate), -np.log(_RATES), self.scores))
+        return float(np.interp(-np.log(rate), -_LOG_RATES, self.scores))
 
     def chance(self, score: float) -> float:
         """That a stranger scores so high."""
-        slope = np.log(_RATES[-3] / _RATES[-1]) / (self.scores[-1] - self.scores[-3])
+        slope = (_LOG_RATES[-3] - _LOG_RATES[-1]) / (self.scores[-1] - self.scores[-3])
         beyond = slope * max(score - self.scores[-1], 0)
-        return float(np.exp(np.interp(score, self.scores, np.log(_RATES)) - beyond))
+        return math.exp(np.interp(score, self.scores, _LOG_RATES) - beyond)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Templates cannot: a recogniser is trained to find two shots of one person alike.
 """
 
 from itertools import product
+from math import isqrt
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,9 @@ _WORTH_A_LOOK = 0.8  # correlation of the blurred faces, as the detector aligned
 _SAME_SHOT = 0.989  # correlation of their fine detail, once one is fitted onto the other
 _LOOKS = 2  # for each face, so that the cost grows with the number of faces
 _BLOCK = 64  # faces compared with the rest at a time
+_ALL_PAIRS = 2000  # faces. Among more, each is compared only with a shortlist.
+_CELLS, _SHORTLIST = 12, 24
+_SHIFTS = list(product((-1, 0, 1), repeat=2))
 _STEPS = 6
 _EDGE = 4  # pixels that a crop or a fit may have spoilt
 
@@ -36,18 +40,36 @@ def _candidates(patches: Pixels, among: Ints) -> list[tuple[int, int, bool]]:
     """(i, j, mirrored) for the pairs among patches (n, s, s) that look alike from afar."""
     blurred = ndimage.gaussian_filter(patches.astype(np.float32), (0, 1.2, 1.2))
     blurred -= ndimage.gaussian_filter(blurred, (0, 4, 4))
-    # A detector places two copies of a face a little differently.
-    moved = np.stack([_standard(np.roll(blurred, shift, (1, 2))) for shift in product((-1, 0, 1), repeat=2)])
     views = np.concatenate([_standard(blurred[among]), _standard(blurred[among, :, ::-1])])
     shown, pairs = np.tile(among, 2), set()
+    shortlists = _shortlists(_standard(blurred), views) if len(among) > _ALL_PAIRS else None
     for start in range(0, len(patches), _BLOCK):
-        for at, alike in enumerate((moved[:, start : start + _BLOCK] @ views.T).max(axis=0), start):
-            alike[shown == at] = -1
+        block = slice(start, start + _BLOCK)
+        # A detector places two copies of a face a little differently.
+        moved = np.stack([_standard(np.roll(blurred[block], shift, (1, 2))) for shift in _SHIFTS])
+        places = np.arange(len(views)) if shortlists is None else np.unique(shortlists[block].clip(min=0))
+        for at, alike in enumerate(
+            (moved @ (views if shortlists is None else views[places]).T).max(axis=0), start
+        ):
+            alike[shown[places] == at] = -1
             for best in np.argsort(-alike, kind="stable")[:_LOOKS]:
-                is_mirrored, other = best >= len(among), int(shown[best])
+                is_mirrored, other = places[best] >= len(among), int(shown[places[best]])
                 if alike[best] >= _WORTH_A_LOOK:
                     pairs.add((min(at, other), max(at, other), bool(is_mirrored)))
     return sorted(pairs)
+
+
+def _shortlists(faces: Floats, views: Floats) -> Ints:
+    """For each face, views that are probably its nearest, without comparing it with them all."""
+    import faiss
+
+    size = views.shape[1]
+    index = faiss.IndexIVFFlat(faiss.IndexFlatIP(size), size, isqrt(len(views)), faiss.METRIC_INNER_PRODUCT)
+    index.train(views)
+    index.add(views)
+    index.nprobe = _CELLS
+    places: Ints = index.search(faces, _SHORTLIST)[1]
+    return places
 
 
 def _sameness(one: Pixels, other: Pixels) -> float:
