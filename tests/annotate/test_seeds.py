@@ -7,8 +7,9 @@ import pytest
 
 from webface.annotate.calibration import TooFewFacesError, calibrate
 from webface.annotate.consensus import Neighbour, consensus_seed, taken_by
-from webface.annotate.gallery import Gallery, NoSeed, unit
+from webface.annotate.gallery import Gallery, NoSeed
 from webface.annotate.paper import paper_seed
+from webface.arrays import unit
 
 
 class World:
