@@ -15,7 +15,7 @@ LIST_FILE = "forgotten.csv"
 _ENFORCED = ".forgotten"  # holds the list's hash, once nothing that it names is left
 
 # An id that means one person in any source. Others, such as 17, mean somebody else in the next list.
-_WORLDWIDE = re.compile(r"https?://.+|q[1-9]\d+|nm\d{7,}")
+_WORLDWIDE = re.compile(r"https?://.+|Q[1-9]\d+|nm\d{7,}")
 
 
 class Mark(StrEnum):
@@ -31,11 +31,11 @@ Marked = tuple[Mark, str]
 
 def person_marks(key: str, name: str, source: str) -> set[Marked]:
     """Never of the name alone, unless that is the id: a namesake is somebody else."""
-    key, name = (" ".join(text.replace("_", " ").casefold().split()) for text in (key, name))
     if _WORLDWIDE.fullmatch(key):
         return {(Mark.ID, _hash(re.sub(r"^https?://(www\.)?|/*(index\.html)?$", "", key)))}
-    scopes = [source] if name.isdecimal() else [source, name]
-    return {(Mark.ID, _hash(f"{key}\n{scope}")) for scope in scopes}
+    marks = {(Mark.ID, _hash(f"{key}\n{source}"))}
+    key, name = (" ".join(text.replace("_", " ").split()) for text in (key, name))  # as a folder spells it
+    return marks if name.isdecimal() else marks | {(Mark.ID, _hash(f"{key}\n{name.casefold()}"))}
 
 
 def page_marks(url: str) -> Iterator[Marked]:

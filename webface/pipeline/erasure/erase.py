@@ -24,7 +24,7 @@ from webface.db.staleness import GIVEN, outdate_photos, recorded_inputs
 from webface.db.workspace import SETTINGS_FILE, Workspace
 from webface.errors import WebfaceError
 from webface.files import write_whole
-from webface.forgotten import Mark, add_to_list, is_enforced, listed_in, set_enforced
+from webface.forgotten import add_to_list, is_enforced, listed_in, set_enforced
 from webface.model.runs import PEOPLE, read_run
 from webface.pipeline.erasure.belongings import Belongings, belongings
 from webface.pipeline.erasure.receipt import begin_receipt, finish_receipts
@@ -94,8 +94,8 @@ def _people_of(run: Path) -> list[str]:
 
 
 def _erase_files(workspace: Workspace, found: Found, held: Belongings) -> None:
-    root, hashes = workspace.root, {value for kind, value in found.marks if kind == Mark.PHOTO}
-    names, keys = {one.name for one in found.subjects}, {one.key for one in found.subjects}
+    root, hashes = workspace.root, found.hashes
+    names, keys = {one.name for one in found.subjects}, found.keys
     for folder in held.exports:
         redact(
             folder,
@@ -108,7 +108,7 @@ def _erase_files(workspace: Workspace, found: Found, held: Belongings) -> None:
         write_whole(run / PEOPLE, json.dumps(others, indent=0).encode())
 
     with workspace.catalog.connect() as db:
-        theirs = s.overlaps.c.subject_id.in_([one.id for one in found.subjects])
+        theirs = s.overlaps.c.subject_id.in_(found.ids)
         if count(db, select(s.overlaps).where(theirs)):  # a benchmark's photos of them
             shutil.rmtree(root / "cache" / "overlap", ignore_errors=True)
     leftovers = [*root.glob("cache/*.npy"), *root.glob("cache/*.partial"), *root.glob("cache/benchmark-*")]
@@ -135,28 +135,21 @@ def _telltale(found: Found) -> Callable[[str], bool]:
 
 
 def _erase_decisions(db: Connection, found: Found) -> None:
-    keys, hashes = (
-        [one.key for one in found.subjects],
-        [value for kind, value in found.marks if kind == Mark.PHOTO],
-    )
+    keys, hashes = found.keys, found.hashes
     for table in (journal.entries, journal.draws, s.decisions):
         as_other = table.c.other.in_(keys) if "other" in table.c else false()
         db.execute(delete(table).where(table.c.subject.in_(keys) | as_other | one_of(table.c.sha256, hashes)))
 
 
 def _erase_rows(db: Connection, found: Found) -> None:
-    ids, photo_ids = (
-        [one.id for one in found.subjects],
-        select(s.photos.c.id).where(one_of(s.photos.c.id, found.photos)),
-    )
+    ids, photo_ids = found.ids, select(s.photos.c.id).where(one_of(s.photos.c.id, found.photos))
     if ids:
         leave_cohort(db, ids)
         _erase_mentions(db, found)
     if ids or found.photos:
         outdate_photos(db, photo_ids.correlate(None))
-    hashes = [value for kind, value in found.marks if kind == Mark.PHOTO]
     is_given = one_of(s.given_faces.c.location, [link.location for link in found.links])
-    db.execute(delete(s.given_faces).where(is_given | one_of(s.given_faces.c.sha256, hashes)))
+    db.execute(delete(s.given_faces).where(is_given | one_of(s.given_faces.c.sha256, found.hashes)))
     db.execute(delete(s.links).where(one_of(s.links.c.id, [link.id for link in found.links])))
     db.execute(delete(s.photos).where(one_of(s.photos.c.id, found.photos)))
     db.execute(delete(s.subjects).where(s.subjects.c.id.in_(ids)))

@@ -93,7 +93,7 @@ def _marks(
 
 
 def _foreseen(db: Connection, workspace: Workspace, found: Found, held: Belongings) -> Erasure:
-    ids, root, outcome = [one.id for one in found.subjects], workspace.root, s.face_outcomes.c
+    ids, root, outcome = found.ids, workspace.root, s.face_outcomes.c
     goes = one_of(outcome.sha256, found.photos.values())
     others = select(outcome.subject_id).where(outcome.reason.is_(None), outcome.subject_id.not_in(ids))
     losers = others.with_only_columns(outcome.subject_id, func.count(), func.count().filter(goes))

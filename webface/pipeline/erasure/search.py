@@ -33,6 +33,19 @@ class Found:
     links: list[AnyRow]
     marks: set[Marked]  # those that were given, too
 
+    @property
+    def ids(self) -> list[int]:
+        return [one.id for one in self.subjects]
+
+    @property
+    def keys(self) -> set[str]:
+        return {one.key for one in self.subjects}
+
+    @property
+    def hashes(self) -> set[str]:
+        """Of every photo that is to go, stored here or not."""
+        return {value for kind, value in self.marks if kind == Mark.PHOTO}
+
 
 def marks_of(subject: AnyRow) -> set[Marked]:
     return person_marks(subject.key, subject.name, subject.source)
