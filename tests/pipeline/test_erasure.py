@@ -287,3 +287,13 @@ def test_another_lists_number_17_is_somebody_else(shots, tmp_path):
     write_list(tmp_path / "ours.csv", [["theirs.jpg", "Al B. Example", 17]], ["image", "name", "id"])
     pipeline.import_(tmp_path / "ours.csv", tmp_path / "ours")  # and nor does a mended name bring ours back
     assert [pipeline.status(tmp_path / work).subjects.total for work in ("ours", "theirs")] == [0, 1]
+
+
+def test_ids_that_differ_only_in_case_are_two_people(shots, tmp_path):
+    for who, folder in ((20, "Al_Example"), (21, "AL_EXAMPLE")):
+        (tmp_path / "set" / folder).mkdir(parents=True)
+        shots[who][0].save(tmp_path / "set" / folder / "1.jpg")
+    pipeline.import_(tmp_path / "set", tmp_path / "work")
+    assert pipeline.forget("id:Al_Example", tmp_path / "work").subjects == {"Al_Example": "Al Example"}
+    pipeline.import_(tmp_path / "set", tmp_path / "work")
+    assert query(tmp_path / "work", "SELECT key FROM subjects") == [("AL_EXAMPLE",)]
