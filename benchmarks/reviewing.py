@@ -112,7 +112,7 @@ def pooled(sittings: list[Sitting]) -> Iterator[Figure]:
     title = f"Wrong labels gone after 5% of the faces, in {len(sittings)} galleries"
     yield Figure(title, f"{wrong - left} of {wrong}", "≥ 80%", left <= wrong / 5)
     missed = sum(one.missed for one in sittings)
-    yield Figure("Of those left: not met, and new with the people who came in", f"{missed}, {left - missed}")
+    yield Figure("Of those left: not reached, and new after the review", f"{missed}, {left - missed}")
     early = sum(at <= _SHARE * one.queued for one in sittings for at in one.met_at)
     yield Figure("Met within the first 5% of the queue itself", f"{early} of {wrong}")
 

@@ -33,7 +33,11 @@ def test_the_two_midpoints_land_where_the_frame_says(frame, eyes, mouth):
 def test_a_benchmark_face_is_framed_as_a_training_face_was(frame, export, site, tmp_path):
     exported = read_export(export)
     cached = aligned_faces(exported, frame, tmp_path)
-    for row in read_csv(export / "manifest.csv")[::10]:
+    alone = [
+        row for row in read_csv(export / "manifest.csv") if not row["hidden"]
+    ]  # with nobody painted over
+    assert len(alone) > 30
+    for row in alone[::5]:
         detection = np.array([*map(float, list(row.values())[4:18]), 1])
         [framed] = jobs.put_in_frame(frame, [(Picture("", site / row["image"]), detection)])
         assert (
