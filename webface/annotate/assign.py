@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, insert, select
 
 from webface.annotate.consensus import Thresholds
 from webface.annotate.evidence import faces_ruled_out, filed_photos, load_cohort, load_tags, load_thresholds
@@ -18,6 +17,7 @@ from webface.annotate.reach import Order, load_orders
 from webface.arrays import Bools, Floats
 from webface.batches import batched
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.db.staleness import UNASSIGNED_FACES, Inputs, Stage, begin_stage, has_work
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
@@ -29,7 +29,7 @@ from webface.vision.cohort import Cohort
 _BATCH = 500  # photos
 _IMPOSSIBLE = -100.0  # as a score: no choice among real cosines makes up for it
 
-Face = Row[*tuple[Any, ...]]
+Face = AnyRow
 Assignment = dict[str, object]
 
 _BLANK: Assignment = dict.fromkeys(s.assignments.c.keys())

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, select
 
 from webface.annotate.gallery import seed_scores
 from webface.arrays import Floats
 from webface.db import schema as s
-from webface.db.catalog import merged_into
+from webface.db.catalog import AnyRow, merged_into
 
-Face = Row[*tuple[Any, ...]]
+Face = AnyRow
 
 
 @dataclass

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from webface.annotate.kinship import Kin, Pair, likely_pairs
 from webface.arrays import unit
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.db.decisions import Ruling, on_pairs
 from webface.db.staleness import outdate_assignments, photos_of
 from webface.names import are_near, spellings
@@ -20,7 +20,7 @@ from webface.vision.cohort import Cohort
 
 _STRANGER_RATE = 0.001
 
-Subject = Row[*tuple[Any, ...]]
+Subject = AnyRow
 
 
 def keep_merged(db: Connection, cohort: Cohort | None, merge: bool) -> None:

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from sqlalchemy import (
     Column,
     Connection,
     Integer,
     MetaData,
-    Row,
     Table,
     bindparam,
     delete,
@@ -27,6 +25,7 @@ from webface.crawler.screening import screen_links
 from webface.crawler.web.fetcher import Fetcher
 from webface.crawler.web.messages import Ask
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.db.staleness import UNCOLLECTED_LINKS, outdate_photos
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
@@ -48,7 +47,7 @@ _queue = Table(
 _ADD_PHOTO = s.photos.insert().prefix_with("OR IGNORE").returning(s.photos.c.id)
 _SETTLE_LINK = update(s.links).where(s.links.c.id == bindparam("link_id"))
 
-Link = Row[*tuple[Any, ...]]
+Link = AnyRow
 
 
 def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:

@@ -1,12 +1,12 @@
 """Decide which links are worth fetching, before any is."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from webface.crawler.intake import file_stamp
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.db.objections import against_links
 from webface.db.staleness import outdate_photos
 from webface.reasons import Reason
@@ -58,13 +58,13 @@ def _share_downloads(db: Connection) -> None:
         outdate_photos(db, list(photo_ids))
 
 
-def _has_changed(link: Row[*tuple[Any, ...]]) -> bool:
+def _has_changed(link: AnyRow) -> bool:
     if link.reason in _BY_FACTS or not (stamp := file_stamp(link.location)):
         return False  # a photo stays in the store when its original is moved away
     return bool(stamp != link.stamp or link.reason == Reason.MISSING_FILE)
 
 
-def _batches(db: Connection, wanted: ColumnElement[bool]) -> Iterator[list[Row[*tuple[Any, ...]]]]:
+def _batches(db: Connection, wanted: ColumnElement[bool]) -> Iterator[list[AnyRow]]:
     query, after = select(s.links).where(wanted).order_by(_link.id).limit(_BATCH), 0
     while links := list(db.execute(query.where(_link.id > after))):
         yield links

@@ -2,15 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import merged_into
+from webface.db.catalog import AnyRow, merged_into
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.reasons import Reason
@@ -21,7 +20,7 @@ from webface.vision.pool import pool_size, run_in_pool
 _BATCH = 20  # sets of faces
 _CATCHING = (Reason.MINOR, Reason.OPTED_OUT)  # what holds for one copy of a photo holds for all
 
-Face = Row[*tuple[Any, ...]]
+Face = AnyRow
 
 _LABELLED = (
     select(*s.faces.c["id", "x1", "y1", "x2", "y2"], *s.photos.c["sha256", "width", "height"])

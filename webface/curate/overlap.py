@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Row
 
 from webface.arrays import Floats, unit
 from webface.curate.benchmarks import Benchmark
+from webface.db.catalog import AnyRow
 from webface.names import NameMatch, closest_first, name_words, near_names, spellings
 from webface.settings import Settings
 from webface.vision.cohort import Cohort
@@ -21,7 +20,7 @@ _NEAR_NAME_RATE, _ANY_NAME_RATE = 0.005, 0.02
 _WORTH_A_LOOK = 20  # times the first rate
 _FEWEST = 200  # people; a smaller benchmark makes a match no plainer
 
-Subject = Row[*tuple[Any, ...]]
+Subject = AnyRow
 
 
 @dataclass(frozen=True)

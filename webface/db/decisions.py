@@ -109,15 +109,14 @@ def on_pairs(db: Connection, said: FromClause = s.decisions) -> Sequence[AnyRow]
     return sorted(latest.values(), key=lambda row: -row.id)
 
 
-def on_overlaps(
-    db: Connection, into: dict[int, int], said: FromClause = s.decisions
-) -> dict[tuple[int, str], Ruling]:
+def on_overlaps(db: Connection, into: dict[int, int]) -> dict[tuple[int, str], Ruling]:
     """By person, as in `on_people`, and name in a benchmark."""
-    rows = db.execute(_with_subjects(said, ON_OVERLAPS))
+    rows = db.execute(_with_subjects(s.decisions, ON_OVERLAPS))
     return {(into.get(row.subject_id, row.subject_id), row.other): Ruling(row.kind) for row in rows}
 
 
-def on_photos(db: Connection, said: FromClause = s.decisions) -> dict[int, Ruling]:
+def on_photos(db: Connection) -> dict[int, Ruling]:
+    said = s.decisions
     query = select(s.photos.c.id, said.c.kind).join(said, said.c.sha256 == s.photos.c.sha256)
     rows = db.execute(query.where(said.c.kind.in_(ON_PHOTOS)).order_by(said.c.id))
     return {photo_id: Ruling(kind) for photo_id, kind in rows}
@@ -163,9 +162,9 @@ def take_up_decisions(db: Connection) -> None:
     keys = union_all(select(pairs.c.subject), select(pairs.c.other))
     outdate_assignments(db, photos_of(select(s.subjects.c.id).where(s.subjects.c.key.in_(keys))))
     # Their chosen face may be in a photo that no longer tags them.
+    taught = select(_CHANGED.c.subject).where(_CHANGED.c.kind.in_(ON_FACES))
+    subjects = select(s.subjects.c.id).where(s.subjects.c.key.in_(taught))
     for table in (s.drafts, s.seeds):
-        taught = select(_CHANGED.c.subject).where(_CHANGED.c.kind.in_(ON_FACES))
-        subjects = select(s.subjects.c.id).where(s.subjects.c.key.in_(taught))
         db.execute(delete(table).where(table.c.subject_id.in_(subjects)))
 
     standing = tuple_(*s.decisions.c["id", "step"]).in_(select(*SAVED.c["id", "step"]))

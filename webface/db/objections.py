@@ -9,15 +9,16 @@ from datetime import date
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, union_all
+from sqlalchemy import Connection, select, union_all
 
 from webface.ages import age_objection
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.db.decisions import Ruling, on_photos
 from webface.licenses import is_allowed
 from webface.reasons import Reason
 
-Fact = Row[*tuple[Any, ...]]  # one tag of one listing of the photo
+Fact = AnyRow  # one tag of one listing of the photo
 
 
 @dataclass(frozen=True)

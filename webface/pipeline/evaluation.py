@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from webface.db.workspace import SETTINGS_FILE, from_setting
+from webface.db.workspace import DEFAULT_WORKSPACE, SETTINGS_FILE, from_setting
 from webface.errors import WebfaceError
 from webface.model.api import require_torch
 from webface.model.evaluation.candidates import MIN_FACE, Candidate, Finder, PackCandidate
@@ -24,7 +24,7 @@ Given = str | Path
 
 def evaluate(
     networks: Given | Sequence[Given],
-    workspace: Given = "work",
+    workspace: Given = DEFAULT_WORKSPACE,
     *,
     lfw: Given | None = None,
     pairs: Given | None = None,

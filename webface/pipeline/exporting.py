@@ -9,10 +9,9 @@ from webface.curate.export.export import Order
 from webface.curate.export.export import export as export_faces
 from webface.curate.export.formats import Format
 from webface.curate.export.releases import RELEASES
-from webface.db.decisions import waiting_decisions
 from webface.db.staleness import EXPORT, record_inputs
 from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, as_setting, require_workspace
-from webface.errors import EmptyDatasetError, WebfaceError
+from webface.errors import EmptyDatasetError
 from webface.pipeline.funnel import Funnel, read_funnel
 from webface.pipeline.plan import Plan, reading
 from webface.pipeline.rebuild import given_provenance, hold_back
@@ -50,11 +49,7 @@ def export(
     folder = export_folder(plan, out, release)
     order = Order(folder, format or ("folders" if release is None else "links"), crop, release, opaque)
     with plan.hold() as held:
-        with held.catalog.connect() as db:
-            if waiting_decisions(db):
-                raise WebfaceError("Decisions from the review are not built in yet. Run `webface build`.")
-        if not plan.is_rebuilt:
-            plan.require_done(held, before=None)
+        plan.require_built(held)
         built = write_export(plan, held, order).unless_empty()
     if release and (
         lacking := [name for name in ("purpose", "takedown") if not getattr(plan.settings, name)]

@@ -18,6 +18,7 @@ from webface.crawler.lists.roster import Roster
 from webface.crawler.sources import Source, open_source
 from webface.curate.benchmarks import Benchmark, load_benchmarks
 from webface.curate.curate import curate_inputs
+from webface.db.decisions import waiting_decisions
 from webface.db.staleness import GIVEN, Inputs, Stage, has_work, recorded_inputs
 from webface.db.workspace import (
     CATALOG_FILE,
@@ -190,6 +191,14 @@ class Plan:
                     raise WebfaceError(
                         f"The {stage} stage is not up to date. Run `webface {stage}` or `webface build`."
                     )
+
+    def require_built(self, workspace: Workspace) -> None:
+        """Refuse to go on from a dataset that lacks a reviewer's decision, or any stage's work."""
+        with workspace.catalog.connect() as db:
+            if waiting_decisions(db):
+                raise WebfaceError("Decisions from the review are not built in yet. Run `webface build`.")
+        if not self.is_rebuilt:
+            self.require_done(workspace, before=None)
 
     def _inputs(self, stage: Stage) -> Inputs:
         match stage:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import uvicorn
 
+from webface.db.workspace import DEFAULT_WORKSPACE
 from webface.errors import WebfaceError
 from webface.pipeline.plan import Plan, reading
 from webface.progress import say
@@ -19,7 +20,7 @@ DEFAULT_PORT = 8765
 
 
 def review(
-    workspace: str | Path = "work",
+    workspace: str | Path = DEFAULT_WORKSPACE,
     *,
     port: int = DEFAULT_PORT,
     reviewer: str | None = None,

@@ -2,9 +2,8 @@
 
 from enum import StrEnum
 from itertools import takewhile
-from typing import Any
 
-from sqlalchemy import Connection, Row, delete, select, update
+from sqlalchemy import Connection, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import host_of, web_address
@@ -17,6 +16,7 @@ from webface.crawler.sites.tagging import tagged_entries
 from webface.crawler.web.fetcher import Fetcher
 from webface.crawler.web.messages import Answer, Ask
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.db.staleness import CRAWLS_UNDER_WAY
 from webface.db.workspace import Workspace
 from webface.errors import WebfaceError
@@ -31,7 +31,7 @@ _IMDB_CONSENT = (
     "a roster of IMDb ids gets its photos from Wikimedia."
 )
 
-PageRow = Row[*tuple[Any, ...]]
+PageRow = AnyRow
 
 
 class Role(StrEnum):

@@ -1,13 +1,13 @@
 """`findings.csv`: each tag or label of the sources that did not make it into the dataset, and why."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from webface.curate.export.contents import CITED_LINK, IS_AT_HAND
 from webface.curate.export.face import Face
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.reasons import Reason
 from webface.tables import csv_line
 
@@ -70,7 +70,7 @@ def findings(db: Connection) -> Iterator[str]:
             yield csv_line([row.image, row.key, row.name, reason, detail])
 
 
-def _outcome(row: Row[*tuple[Any, ...]]) -> tuple[str | None, str | None]:
+def _outcome(row: AnyRow) -> tuple[str | None, str | None]:
     if row.link_reason or row.photo_reason:
         return row.link_reason or row.photo_reason, row.link_detail or row.photo_detail
     if row.face_id is None:  # every face in it went to, or came nearest to, somebody else

@@ -11,7 +11,6 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from webface.db import schema as s
 from webface.db.catalog import compact, count
-from webface.db.decisions import waiting_decisions
 from webface.db.staleness import outdate_photos
 from webface.db.workspace import DEFAULT_WORKSPACE, require_workspace
 from webface.errors import WebfaceError
@@ -38,12 +37,10 @@ def prune(
     require_workspace(Path(workspace))
     plan = Plan.of(workspace)
     with plan.hold() as held:
-        if not (restore or plan.is_rebuilt):
-            plan.require_done(held, before=None)
+        if not restore:
+            plan.require_built(held)
         photos, templates = (s.photos.c.pruned, ~s.has_template) if restore else (_UNUSED, _NOBODYS)
         with held.catalog.connect() as db:
-            if not restore and waiting_decisions(db):
-                raise WebfaceError("Decisions from the review are not built in yet. Run `webface build`.")
             if not restore and not count(db, select(_NEEDED.subquery()).limit(1)):
                 raise WebfaceError(
                     "The dataset is empty, so pruning would delete every photo. Nothing is done."
