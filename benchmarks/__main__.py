@@ -75,7 +75,7 @@ def main() -> None:
             ),
             "review-speed": lambda: large_catalog.speed(scratch / "large"),
             "publish": lambda: publishing.publish(made, pack, scratch / "publish"),
-            "scale": lambda: scale.scale(pack, scratch / "scale"),
+            "scale": lambda: scale.scale(made, pack, scratch / "scale"),
             "kills": lambda: kills.kills(pack, args.seed, scratch / "kills"),
             "templates": lambda: networks.templates(made.photos[:300], pack),
         }

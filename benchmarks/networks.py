@@ -12,7 +12,7 @@ from benchmarks.stock import Stock
 from webface import pipeline
 from webface.arrays import Floats
 from webface.settings import Settings
-from webface.vision.boxes import overlap
+from webface.vision.boxes import shared_area
 from webface.vision.detector import Detector
 from webface.vision.images import decode
 from webface.vision.pack import open_pack
@@ -61,4 +61,4 @@ def templates(photos: list[Path], pack: Path) -> Iterator[Figure]:
 
 
 def _found(truth: list[Floats], boxes: Floats) -> int:
-    return sum(bool((overlap(box, boxes) >= 0.5).any()) for box in truth)
+    return sum(any(shared_area(box, found)[0] >= 0.5 for found in boxes) for box in truth)

@@ -4,7 +4,7 @@ from PIL import Image, ImageOps
 
 from benchmarks.stock import Stock
 from webface.demo.orl import load_portraits
-from webface.vision.boxes import LANDMARKS, overlap
+from webface.vision.boxes import LANDMARKS, shared_area
 from webface.vision.detector import Detector
 from webface.vision.images import decode
 from webface.vision.pack import open_pack
@@ -28,7 +28,7 @@ def test_we_find_stock_insightfaces_faces_and_make_its_templates(pack, site, det
     ]
     assert len(pairs) >= 10
     for image, face in pairs:
-        assert overlap(face.bbox, detector.detect(image, 40)).max() > 0.6
+        assert max(shared_area(face.bbox, ours)[0] for ours in detector.detect(image, 40)) > 0.6
         assert recogniser.embed(image, face.kps[None])[0] @ face.normed_embedding >= 0.999
 
 
@@ -48,7 +48,7 @@ def test_a_face_that_fills_the_frame_is_found(detector, portraits, scale):
     for portrait in portraits[:8]:
         tight = ImageOps.scale(portrait.crop((6, 20, 86, 108)), scale)
         [face] = detector.detect(tight, 40)
-        assert overlap(np.array([0, 0, *tight.size]), face[None])[0] > 0.4
+        assert shared_area([0, 0, *tight.size], face)[0] > 0.4
 
 
 def test_each_face_of_a_huge_photo_is_found_once_wherever_the_tiles_are_cut(detector, portraits):

@@ -1,23 +1,26 @@
 """The assign stage: match each photo's faces to the seeds of the subjects tagged in it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import product
+from math import isnan
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, select
 
 from webface.annotate.consensus import Thresholds
 from webface.annotate.evidence import faces_ruled_out, filed_photos, load_cohort, load_tags, load_thresholds
 from webface.annotate.hearing import fits_another, pass_marks
-from webface.annotate.identities import Identity, load_identities
+from webface.annotate.identities import Face, Identity, load_identities, score_all
 from webface.annotate.matching import Verdict, match_by_similarity, match_or_nobody
 from webface.annotate.merge import keep_merged
 from webface.annotate.reach import Order, load_orders
 from webface.arrays import Bools, Floats
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import AnyRow
+from webface.db.catalog import add_rows
 from webface.db.staleness import UNASSIGNED_FACES, Inputs, Stage, begin_stage, has_work
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
@@ -26,13 +29,32 @@ from webface.settings import Settings
 from webface.vision.align import is_profile
 from webface.vision.cohort import Cohort
 
-_BATCH = 500  # photos
+_BATCH = 2000  # photos
 _IMPOSSIBLE = -100.0  # as a score: no choice among real cosines makes up for it
 
-Face = AnyRow
-Assignment = dict[str, object]
+_face = s.faces.c
+_FACES = (
+    select(
+        _face.id,
+        _face.photo_id,
+        (_face.x2 - _face.x1) * (_face.y2 - _face.y1),
+        _face.turn,
+        s.templates.c.vector,
+    )
+    .join_from(s.faces, s.templates)
+    .order_by(_face.photo_id, _face.x1, _face.y1)
+)
 
-_BLANK: Assignment = dict.fromkeys(s.assignments.c.keys())
+Scores = dict[tuple[int, int], float]  # by face and person
+
+
+class Assignment(NamedTuple):
+    face_id: int
+    subject_id: int | None = None
+    score: float | None = None
+    chance: float | None = None
+    reason: str | None = None
+    reviewed: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +85,7 @@ def assign(workspace: Workspace) -> int:
     with progress_bar("Assign", len(waiting)) as bar:
         for batch in batched(waiting, _BATCH):
             with workspace.catalog.begin() as db:
-                db.execute(insert(s.assignments), list(_assignments(db, batch, rules)))
+                add_rows(db, s.assignments, _assignments(db, batch, rules))
             bar.advance(len(batch))
     return len(waiting)
 
@@ -72,47 +94,46 @@ def _assignments(db: Connection, photo_ids: list[int], rules: _Rules) -> Iterato
     tagged, filed = load_tags(db, photo_ids), filed_photos(db, photo_ids)
     identities = load_identities(db, {subject for tags in tagged.values() for subject in tags}, photo_ids)
     ruled_out = {(identities[subject].id, face) for subject, face in faces_ruled_out(db, photo_ids)}
-    rows = db.execute(
-        select(s.faces, s.templates.c.vector)
-        .join_from(s.faces, s.templates)
-        .where(s.faces.c.photo_id.in_(photo_ids))
-        .order_by(s.faces.c.photo_id, s.faces.c.x1, s.faces.c.y1)
-    ).all()
+    rows = db.execute(_FACES.where(s.faces.c.photo_id.in_(photo_ids))).all()
+    faces_in, people_in = defaultdict(list), {}
+    for face in map(Face._make, rows):
+        if len(face.vector):
+            faces_in[face.photo_id].append(face)
+        else:
+            yield Assignment(face.id, reason=Reason.PRUNED)
+    for photo in faces_in:
+        people_in[photo] = list({identities[one].id: identities[one] for one in tagged[photo]}.values())
+    scores = score_all(pair for photo in faces_in for pair in product(faces_in[photo], people_in[photo]))
 
-    for face in (row for row in rows if not len(row.vector)):
-        yield _BLANK | {"face_id": face.id, "reason": Reason.PRUNED}
-    for photo_id, group in groupby((row for row in rows if len(row.vector)), key=lambda row: row.photo_id):
-        faces = list(group)
-        people = list({identities[subject].id: identities[subject] for subject in tagged[photo_id]}.values())
-        ordered = _ordered(faces, people, rules.orders)
-        matched = _matched(faces, people, ruled_out, ordered, photo_id in filed, rules)
-        for face, row in zip(faces, matched, strict=True):
-            yield _BLANK | {"face_id": face.id} | ordered.get(face.id, row)
+    for photo, faces in faces_in.items():
+        ordered = _ordered(faces, people_in[photo], scores, rules.orders)
+        for row in _matched(faces, people_in[photo], scores, ruled_out, ordered, photo in filed, rules):
+            yield ordered.get(row.face_id, row)
 
 
 def _ordered(
-    faces: Sequence[Face], people: list[Identity], orders: dict[int, Order]
+    faces: Sequence[Face], people: list[Identity], scores: Scores, orders: dict[int, Order]
 ) -> dict[int, Assignment]:
     """What reviewers have settled in one photo, by face. Even they give a name only where it is tagged."""
-    said = [(face, orders[face.id]) for face in faces if face.id in orders]
-    tagged, taken, rows = {person.id: person for person in people}, set(), {}
+    said = [(face.id, orders[face.id]) for face in faces if face.id in orders]
+    tagged, taken, rows = {person.id for person in people}, set(), {}
     for face, order in sorted(said, key=lambda pair: (pair[1].by_copy, -pair[1].number)):
-        row: Assignment = {"reviewed": "copy" if order.by_copy else "face"}
-        if person := tagged.get(order.person):
-            row |= {"subject_id": person.id, "score": _known(person.scores([face])[0])}
+        person, reason = order.person if order.person in tagged else None, None
         if order.rejects:
-            row["reason"] = Reason.REJECTED
-        elif not person or person.id in taken:
-            row["reason"] = Reason.OUTMATCHED if person else Reason.NO_MATCH
+            reason = Reason.REJECTED
+        elif not person or person in taken:
+            reason = Reason.OUTMATCHED if person else Reason.NO_MATCH
         else:
-            taken.add(person.id)
-        rows[face.id] = row
+            taken.add(person)
+        score = _known(scores[face, person]) if person else None
+        rows[face] = Assignment(face, person, score, None, reason, "copy" if order.by_copy else "face")
     return rows
 
 
 def _matched(
     faces: Sequence[Face],
     people: list[Identity],
+    scores: Scores,
     ruled_out: set[tuple[int, int]],
     ordered: dict[int, Assignment],
     is_filed: bool,
@@ -120,26 +141,27 @@ def _matched(
 ) -> Iterator[Assignment]:
     """A row for each face of one photo. Faces and names that are `ordered` take no part."""
     if not (seeded := [person for person in people if not person.reason or rules.keeps_labels]):
-        unnamed: Assignment = {"reason": people[0].reason if people else Reason.UNTAGGED}
-        yield from [unnamed] * len(faces)
+        why = people[0].reason if people else Reason.UNTAGGED
+        yield from (Assignment(face.id, reason=why) for face in faces)
         return
-    taken = {row["subject_id"] for row in ordered.values() if "reason" not in row}
-    closed = np.array([[face.id in ordered or person.id in taken for person in seeded] for face in faces])
-    elsewhere = np.array([[(person.id, face.id) in ruled_out for person in seeded] for face in faces])
-    scores = np.column_stack([person.scores(faces) for person in seeded])
-    verdicts, chances = _judge(faces, seeded, scores, elsewhere | closed, is_filed, rules)
-    for at, verdict in enumerate(verdicts):
-        reason = verdict.reason or (Reason.OUTMATCHED if closed[at, verdict.tag] else None)
-        yield {
-            "subject_id": seeded[verdict.tag].id,
-            "score": _known(scores[at, verdict.tag]),
-            "chance": chances[at],
-            "reason": Reason.OUTSIDE_BOX if elsewhere[at, verdict.tag] else reason,
-        }
+    taken = {row.subject_id for row in ordered.values() if not row.reason}
+
+    def bar(face: int, person: int) -> Reason | None:
+        if (person, face) in ruled_out:
+            return Reason.OUTSIDE_BOX
+        return Reason.OUTMATCHED if face in ordered or person in taken else None
+
+    bars = [[bar(face.id, person.id) for person in seeded] for face in faces]
+    table = np.array([[scores[face.id, person.id] for person in seeded] for face in faces])
+    verdicts, chances = _judge(faces, seeded, table, np.array(bars, bool), is_filed, rules)
+    for face, verdict, chance, its_bars in zip(faces, verdicts, chances, bars, strict=True):
+        person, barred = seeded[verdict.tag].id, its_bars[verdict.tag]
+        reason = barred if barred == Reason.OUTSIDE_BOX else verdict.reason or barred
+        yield Assignment(face.id, person, _known(scores[face.id, person]), chance, reason)
 
 
 def _known(score: float) -> float | None:
-    return None if np.isnan(score) else float(score)
+    return None if isnan(score) else score
 
 
 def _judge(
@@ -152,13 +174,13 @@ def _judge(
 ) -> tuple[list[Verdict], list[float | None]]:
     """A verdict on each face, and the chance that a stranger would have scored as it did."""
     if not rules.thresholds or not rules.cohort:
-        sizes = np.array([[(face.x2 - face.x1) * (face.y2 - face.y1)] for face in faces])
+        sizes = np.array([[face.area] for face in faces])
         known = np.where(np.isnan(scores), sizes / sizes.max() - 2, scores)  # with no seed, the largest face
         return match_by_similarity(np.where(elsewhere, _IMPOSSIBLE, known)), [None] * len(faces)
 
     cohort, thresholds = rules.cohort, rules.thresholds
-    tails, barred, marks = [cohort.plain] * len(faces), elsewhere, np.full(len(faces), thresholds.accept)
-    rivalled = np.zeros_like(elsewhere)
+    tails, barred, rivalled = [cohort.plain] * len(faces), elsewhere, np.zeros(elsewhere.shape, bool)
+    marks: Floats | float = thresholds.accept
     if is_filed:
         profile = np.array([is_profile(face.turn) for face in faces])
         placed = cohort.space.place(np.stack([face.vector for face in faces]), profile)
@@ -170,9 +192,9 @@ def _judge(
             ]
         )
         tails = [cohort.profile if turned else cohort.frontal for turned in profile]
-        barred, marks = elsewhere | rivalled, pass_marks(profile, cohort, rules.rate)
+        barred, marks = elsewhere | rivalled, pass_marks(profile, cohort, rules.rate)[:, None]
 
-    leads = np.where(barred, _IMPOSSIBLE + scores, scores - marks[:, None])
+    leads = np.where(barred, _IMPOSSIBLE + scores, scores - marks)
     verdicts = match_or_nobody(leads, Thresholds(thresholds.link, 0, thresholds.margin))
     # A face that failed beside a name that nobody took is a stranger's trial: those tell how many there were.
     untaken = set(range(len(people))) - {verdict.tag for verdict in verdicts if not verdict.reason}

@@ -73,9 +73,9 @@ def taken_by(neighbours: list[Neighbour], gallery: Gallery, thresholds: Threshol
     """The faces (n,) to which somebody else tagged in the same photo has at least an equal claim."""
     taken = np.zeros(len(gallery.photo), bool)
     for neighbour in neighbours:
-        scores = gallery.templates @ neighbour.centre
-        if not (scores[neighbour.tagged] >= thresholds.accept).any():
+        if not (gallery.templates[neighbour.tagged] @ neighbour.centre >= thresholds.accept).any():
             continue
+        scores = gallery.templates @ neighbour.centre
         theirs = gallery.best_in_each_photo(scores, thresholds.accept)
         if neighbour.claim >= _EQUAL_CLAIM * _claim(gallery, theirs):
             taken[theirs[neighbour.tagged[theirs]]] = True

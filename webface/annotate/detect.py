@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from webface.annotate.embed import embed_inputs
 from webface.batches import batched
 from webface.db import schema as s
+from webface.db.catalog import add_rows
 from webface.db.staleness import UNSEARCHED_PHOTOS, Inputs, Stage, begin_stage, outdate_photos
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
@@ -17,7 +18,8 @@ from webface.vision.executors import detect_all
 from webface.vision.jobs import Findings
 from webface.vision.pack import Pack
 
-_BATCH = 8
+_BATCH = 16  # photos
+_SETTLE = update(s.photos).where(s.photos.c.id == bindparam("photo_id"))
 
 
 def detect_inputs(settings: Settings, pack: Pack) -> Inputs:
@@ -46,27 +48,27 @@ def detect(workspace: Workspace, pack: Pack, device: str, embed: bool = False) -
     with progress_bar("Detect and embed" if embed else "Detect", len(waiting)) as bar:
         for batch in detect_all(jobs(), pack, embed, settings, device):
             with workspace.catalog.begin() as db:
-                outdate_photos(db, [findings.photo_id for findings in batch])
-                for findings in batch:
-                    _store(db, findings)
+                _store(db, batch)
             bar.advance(len(batch))
     return len(waiting)
 
 
-def _store(db: Connection, found: Findings) -> None:
+def _store(db: Connection, batch: list[Findings]) -> None:
+    outdate_photos(db, [found.photo_id for found in batch])
+    db.execute(_SETTLE, [_outcome(found) for found in batch])
+    faces, templates, face_id = [], [], db.scalar(select(func.max(s.faces.c.id))) or 0
+    for found in batch:
+        for at, row in enumerate(found.detections):
+            face_id += 1
+            shape = *row[BOX].tolist(), float(row[SCORE]), row[LANDMARKS], found.turns[at]
+            faces.append((face_id, found.photo_id, *shape))
+            if found.descriptions:
+                templates.append((face_id, found.descriptions[at].vector, found.descriptions[at].patch))
+    add_rows(db, s.faces, faces)
+    add_rows(db, s.templates, templates)
+
+
+def _outcome(found: Findings) -> dict[str, object]:
     width, height = found.size
-    outcome = {
-        "searched": True,
-        "width": width,
-        "height": height,
-        "aligned": found.aligned,
-        "reason": found.reason,
-        "detail": found.detail,
-    }
-    db.execute(update(s.photos).where(s.photos.c.id == found.photo_id), outcome)
-    for at, row in enumerate(found.detections):
-        face = dict(zip(("x1", "y1", "x2", "y2"), row[BOX].tolist(), strict=True))
-        face |= {"photo_id": found.photo_id, "confidence": float(row[SCORE]), "landmarks": row[LANDMARKS]}
-        face_id = db.scalar(insert(s.faces).returning(s.faces.c.id), face | {"turn": found.turns[at]})
-        if found.descriptions:
-            db.execute(insert(s.templates), {"face_id": face_id, **vars(found.descriptions[at])})
+    told = {name: getattr(found, name) for name in ("photo_id", "aligned", "reason", "detail")}
+    return told | {"searched": True, "width": width, "height": height}

@@ -25,7 +25,7 @@ _IN_PHOTOS = s.links.c.photo_id.in_(
 )
 _main, _other = func.max(s.tags.c.main).label("main"), s.tags.alias()
 _sample = (
-    select(s.photos.c.id, s.photos.c.sha256, _main)
+    select(s.photos.c.id, s.photos.c.sha256, _main, func.count(s.tags.c.region).label("regions"))
     .select_from(s.tagged_links.join(s.photos))
     .where(s.tags.c.subject_id == bindparam("subject"), s.photos.c.reason.is_(None))
     .group_by(s.photos.c.id)
@@ -34,9 +34,8 @@ _sample = (
     .subquery()
 )
 _FACES = (
-    select(
-        *s.faces.c["id", "photo_id", "turn"], _sample.c.main, type_coerce(s.templates.c.vector, LargeBinary)
-    )
+    select(*s.faces.c["id", "photo_id", "turn"], *_sample.c["main", "regions"])
+    .add_columns(type_coerce(s.templates.c.vector, LargeBinary))
     .select_from(_sample.join(s.faces, s.faces.c.photo_id == _sample.c.id).join(s.templates))
     .where(s.has_template)
     .order_by(_sample.c.main.desc(), _sample.c.sha256, s.faces.c.x1, s.faces.c.y1)
@@ -45,9 +44,16 @@ _FACES = (
 _BESIDE = (
     select(_other.c.subject_id, s.links.c.photo_id)
     .select_from(s.tagged_links.join(_other, _other.c.link_id == s.links.c.id))
-    .where(s.tags.c.subject_id + 0 == bindparam("subject"), _IN_PHOTOS)
+    .where(
+        s.tags.c.subject_id + 0 == bindparam("subject"),
+        _other.c.subject_id != s.tags.c.subject_id,
+        _IN_PHOTOS,
+    )
 )
-_FILED = select(s.links.c.photo_id).join(s.sources).where(s.sources.c.kind == s.Kind.FOLDERS, _IN_PHOTOS)
+_FOLDERS = select(s.sources.c.id).where(s.sources.c.kind == s.Kind.FOLDERS)
+_FILED = select(s.links.c.photo_id).where(
+    _FOLDERS.exists(), (s.links.c.source_id + 0).in_(_FOLDERS), _IN_PHOTOS
+)
 _REGIONS = (
     select(s.links.c.photo_id, s.tags.c.subject_id, s.tags.c.region)
     .select_from(s.tagged_links)
@@ -69,10 +75,12 @@ def load_evidence(
     rows = db.execute(_FACES, {"subject": subject_id, "most": photos}).all()
     if len(rows) > _SEED_FACES:  # a crowd cut short would pass for a smaller group
         rows = [row for row in rows if row.photo_id != rows[-1].photo_id]
-    ruled_out = faces_ruled_out(db, list({row[1] for row in rows}))
-    rows = [row for row in rows if (subject_id, row[0]) not in ruled_out]
-    rows = [row for row in rows if not (lessons and lessons.deny(subject_id, row[0]))]
-    face_ids, its_photos, turns, in_main, vectors = zip(*rows, strict=True) if rows else [()] * 5
+    if with_regions := {row[1] for row in rows if row[4]}:
+        ruled_out = faces_ruled_out(db, list(with_regions))
+        rows = [row for row in rows if (subject_id, row.id) not in ruled_out]
+    if lessons and lessons.by_face:
+        rows = [row for row in rows if not lessons.deny(subject_id, row.id)]
+    face_ids, its_photos, turns, in_main, _, vectors = zip(*rows, strict=True) if rows else [()] * 6
     photo_ids, templates = np.array(its_photos, int), np.frombuffer(b"".join(vectors), s.TEMPLATE_TYPE)
     gallery = Gallery(
         templates=templates.astype(np.float32).reshape(len(rows), -1 if rows else 0),
@@ -103,11 +111,11 @@ def tagged_beside(db: Connection, subject_id: int, photo_ids: list[int]) -> dict
 
     One file in two folders is not that: the two may well be one person.
     """
-    rows = db.execute(_BESIDE, {"subject": subject_id, "photos": photo_ids})
+    rows = db.execute(_BESIDE, {"subject": subject_id, "photos": photo_ids}).all()
     beside = defaultdict(set)
     for other_id, photo_id in rows:
         beside[other_id].add(photo_id)
-    return {other_id: photos for other_id, photos in beside.items() if other_id != subject_id}
+    return beside
 
 
 def filed_photos(db: Connection, photo_ids: list[int]) -> set[int]:

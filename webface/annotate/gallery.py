@@ -48,15 +48,14 @@ class NoSeed:
 
 
 def seed_scores(templates: Floats, total: Floats, is_member: Bools | Floats) -> Floats:
-    """The cosine (n,) of each face with a seed whose templates sum to `total`.
+    """The cosine (n,) of each face with a seed whose templates sum to `total`, which is (d,) or (n, d).
 
     A member is scored against the other members, so that no face vouches for itself. `is_member` may be
     its weight in the sum.
     """
     # With w for the weight, the others' sum is total − w·face. Its products follow from the face's own.
-    whole = total.astype(np.float64)
-    products, squares = templates @ whole, np.einsum("nd,nd->n", templates, templates, dtype=np.float64)
-    size = whole @ whole
+    faces, whole = templates.astype(np.float64), total.astype(np.float64)
+    products, squares, size = np.vecdot(faces, whole), np.vecdot(faces, faces), np.vecdot(whole, whole)
     rest = size - 2 * is_member * products + is_member**2 * squares
     is_alone = rest < 0.0001
     scores = np.where(is_alone, products, products - is_member * squares)

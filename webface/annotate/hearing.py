@@ -21,9 +21,11 @@ def widened(
     faces = cohort.space.place(gallery.templates, gallery.is_profile)
     weights = np.zeros(len(faces))
     weights[members] = 1
-    lead = faces @ unit(weights @ faces) - cohort.levels(gallery.is_profile, rate, min(_JOINING * rate, 0.1))
-    is_open = filed & ~np.isin(gallery.photo, gallery.photo[members])
-    weights[gallery.best_in_each_photo(np.where(is_open, lead, -np.inf), 0)] = 1
+    if filed.any():
+        marks = cohort.levels(gallery.is_profile, rate, min(_JOINING * rate, 0.1))
+        is_open = filed & ~np.isin(gallery.photo, gallery.photo[members])
+        lead = np.where(is_open, faces @ unit(weights @ faces) - marks, -np.inf)
+        weights[gallery.best_in_each_photo(lead, 0)] = 1
     weights[gallery.is_profile] *= _PROFILE_WEIGHT
     return weights, weights @ faces
 

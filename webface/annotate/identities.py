@@ -1,19 +1,28 @@
 """A person as `assign` sees them: the seeds of all the subjects that were merged into one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, select
 
 from webface.annotate.gallery import seed_scores
 from webface.arrays import Floats
+from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, merged_into
+from webface.db.catalog import merged_into, one_of
 
-Face = AnyRow
+_TRIALS = 64  # scored at a time, which the processor's cache holds
+
+
+class Face(NamedTuple):
+    id: int
+    photo_id: int
+    area: float
+    turn: float | None
+    vector: Floats
 
 
 @dataclass
@@ -21,25 +30,33 @@ class Identity:
     id: int  # of the subject whose name they go by
     reason: str | None = None  # why there is no seed
     looks: dict[tuple[int, int], Floats] = field(default_factory=dict)  # each the sum of its templates
-    wide: Floats = field(default_factory=lambda: np.zeros(1, np.float32))
+    wides: list[Floats] = field(default_factory=list)  # of each subject
     # Of the seeds' faces, by id: a face is scored against the others, so that it does not vouch for itself.
     look_of: dict[int, tuple[int, int]] = field(default_factory=dict)
     weight_of: dict[int, float] = field(default_factory=lambda: defaultdict(float))
 
-    def scores(self, faces: Sequence[Face]) -> Floats:
-        """(n,) each face's cosine with the nearest look. NaN if there is no seed."""
-        templates, theirs = (
-            np.array([face.vector for face in faces]),
-            [self.look_of.get(face.id) for face in faces],
-        )
-        by_look = [
-            seed_scores(templates, total, np.array([one == look for one in theirs]))
-            for look, total in self.looks.items()
-        ]
-        return reduce(np.maximum, by_look) if by_look else np.full(len(faces), np.nan)
+    @property
+    def wide(self) -> Floats:
+        total: Floats = np.sum(self.wides, axis=0)
+        return total
 
     def wide_scores(self, faces: Sequence[Face], placed: Floats) -> Floats:
         return seed_scores(placed, self.wide, np.array([self.weight_of.get(face.id, 0) for face in faces]))
+
+
+def score_all(pairs: Iterable[tuple[Face, Identity]]) -> dict[tuple[int, int], float]:
+    """By their ids, each face's cosine with the person's nearest look. NaN if they have no seed."""
+    scores: dict[tuple[int, int], float] = defaultdict(lambda: np.nan)
+    trials = ((face, person, look) for face, person in pairs for look in person.looks)
+    for batch in batched(trials, _TRIALS):
+        cosines = seed_scores(
+            np.array([face.vector for face, _, _ in batch]),
+            np.array([person.looks[look] for _, person, look in batch]),
+            np.array([person.look_of.get(face.id) == look for face, person, look in batch]),
+        )
+        for (face, person, _), cosine in zip(batch, cosines.tolist(), strict=True):
+            scores[face.id, person.id] = max(cosine, scores.get((face.id, person.id), -np.inf))
+    return scores
 
 
 def load_identities(db: Connection, subject_ids: set[int], photo_ids: list[int]) -> dict[int, Identity]:
@@ -54,19 +71,22 @@ def load_identities(db: Connection, subject_ids: set[int], photo_ids: list[int])
         """The usual looks of merged subjects are one, unless it took a reviewer to merge them."""
         return (subject, number) if number or subject in unlike else (0, 0)
 
-    seeds = select(s.seeds).join(s.subjects).where(s.subjects.c.id.in_(members)).order_by(s.subjects.c.key)
-    for seed in db.execute(seeds):
-        person = people[into.get(seed.subject_id, seed.subject_id)]
-        person.reason = None if person.looks else seed.reason
-        if not seed.reason:
-            for number, total in enumerate(seed.total.reshape(seed.looks, -1)):
-                key = look(seed.subject_id, number)
-                person.looks[key] = person.looks.get(key, 0) + total
-            person.wide = person.wide + (0 if seed.wide is None else seed.wide)
-    for row in db.execute(select(s.seed_faces).join(s.faces).where(s.faces.c.photo_id.in_(photo_ids))):
-        if row.subject_id in members:
-            person = people[into.get(row.subject_id, row.subject_id)]
-            person.weight_of[row.face_id] += row.weight
-            if row.look is not None:
-                person.look_of[row.face_id] = look(row.subject_id, row.look)
+    seeds = select(*s.seeds.c["subject_id", "total", "looks", "wide", "reason"]).join(s.subjects)
+    seeds = seeds.where(one_of(s.subjects.c.id, members)).order_by(s.subjects.c.key)
+    for subject, totals, looks, wide, reason in db.execute(seeds).all():
+        person = people[into.get(subject, subject)]
+        person.reason = None if person.looks else reason
+        if not reason:
+            for number, total in enumerate(totals.reshape(looks, -1)):
+                key = look(subject, number)
+                person.looks[key] = person.looks[key] + total if key in person.looks else total
+            if wide is not None:
+                person.wides.append(wide)
+    in_photos = select(s.seed_faces).join(s.faces).where(s.faces.c.photo_id.in_(photo_ids))
+    for subject, face, its_look, weight in db.execute(in_photos).all():
+        if subject in members:
+            person = people[into.get(subject, subject)]
+            person.weight_of[face] += weight
+            if its_look is not None:
+                person.look_of[face] = look(subject, its_look)
     return {subject: people[into.get(subject, subject)] for subject in subject_ids}

@@ -31,12 +31,14 @@ def match_or_nobody(scores: Floats, thresholds: Thresholds) -> list[Verdict]:
     gains = (scores - thresholds.accept).clip(min=0)
     pairs = _best_pairs(gains)
     verdicts = [
-        Verdict(int(row.argmax()), Reason.OUTMATCHED if gain.any() else Reason.NO_MATCH)
-        for row, gain in zip(scores, gains, strict=True)
+        Verdict(
+            row.index(best := max(row)), Reason.OUTMATCHED if best > thresholds.accept else Reason.NO_MATCH
+        )
+        for row in scores.tolist()
     ]
     for face, tag in pairs:
         verdicts[face] = Verdict(tag, None)
-    for pair in pairs:
+    for pair in pairs if np.count_nonzero(gains) > len(pairs) else ():
         if rivals := _rival_pairs(gains, pairs, pair, thresholds.margin):
             for face, _ in (pair, *rivals):
                 verdicts[face] = Verdict(verdicts[face].tag, Reason.UNSURE)
@@ -45,7 +47,7 @@ def match_or_nobody(scores: Floats, thresholds: Thresholds) -> list[Verdict]:
 
 def _best_pairs(gains: Floats) -> set[tuple[int, int]]:
     faces, tags = linear_sum_assignment(gains, maximize=True)
-    return {(int(face), int(tag)) for face, tag in zip(faces, tags, strict=True) if gains[face, tag] > 0}
+    return {pair for pair in zip(faces.tolist(), tags.tolist(), strict=True) if gains[pair] > 0}
 
 
 def _rival_pairs(

@@ -27,7 +27,7 @@ from webface.annotate.survey import survey
 from webface.arrays import unit
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import count
+from webface.db.catalog import add_rows, count
 from webface.db.decisions import Ruling, take_up_decisions
 from webface.db.staleness import (
     UNDRAFTED_SUBJECTS,
@@ -36,6 +36,7 @@ from webface.db.staleness import (
     Stage,
     begin_stage,
     outdate_assignments,
+    outdate_curation,
     outdate_neighbours,
     photos_of,
 )
@@ -45,7 +46,7 @@ from webface.reasons import Reason
 from webface.settings import Settings
 from webface.vision.cohort import Cohort
 
-_BATCH = 50  # subjects
+_BATCH = 200  # subjects
 _GROWTH = 1.1  # the calibration stands until the faces have grown by this factor
 _CALIBRATION_SUBJECTS, _CALIBRATION_PHOTOS = 500, 40
 _DRAFTS = select(s.drafts).where(
@@ -97,6 +98,7 @@ def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> No
     cohort = survey(galleries, thresholds).as_arrays()
     for table in (s.calibration, s.drafts, s.seeds):
         db.execute(delete(table))
+    outdate_curation(db)
     db.execute(
         insert(s.calibration), {"faces": faces, "trials": trials, "cohort": cohort, **asdict(thresholds)}
     )
@@ -156,21 +158,15 @@ def _store(
     look_of = {int(at): number for number, members in enumerate(looks) for at in members}
     weights, wide = np.bincount(list(look_of), minlength=len(gallery.photo)).astype(float), None
     if cohort:
-        filed = np.isin(evidence.photo_ids, list(filed_photos(db, evidence.photo_ids.tolist())))
+        photo_ids = evidence.photo_ids.tolist()
+        filed = np.fromiter(map(filed_photos(db, photo_ids).__contains__, photo_ids), bool)
         weights, wide = widened(gallery, np.concatenate(looks), filed, cohort, rate)
     totals = np.stack([gallery.templates[members].sum(axis=0) for members in looks])
     about = {"total": totals, "looks": len(looks), "wide": wide, "rivalry": found.rivalry}
     db.execute(insert(s.seeds), {"subject_id": subject_id, **about})
-    rows = [
-        {
-            "subject_id": subject_id,
-            "face_id": int(evidence.face_ids[at]),
-            "look": look_of.get(at),
-            "weight": weights[at],
-        }
-        for at in np.flatnonzero(weights).tolist()
-    ]
-    db.execute(insert(s.seed_faces), rows)
+    counted = enumerate(zip(evidence.face_ids.tolist(), weights.tolist(), strict=True))
+    rows = [(subject_id, face, look_of.get(at), weight) for at, (face, weight) in counted if weight]
+    add_rows(db, s.seed_faces, rows)
 
 
 def find_seed(
@@ -193,9 +189,9 @@ def _seed_from_photos(
     if thresholds is None:
         tagged = load_tags(db, photo_ids)
         return paper_seed(evidence.gallery, np.array([len(tagged[photo]) == 1 for photo in photo_ids]))
-    beside = tagged_beside(db, subject_id, photo_ids)
+    beside = tagged_beside(db, subject_id, list(set(photo_ids)))
     neighbours = [
-        Neighbour(draft.centre, draft.claim, np.array([one in beside[draft.subject_id] for one in photo_ids]))
-        for draft in db.execute(_DRAFTS, {"subjects": list(beside)})
+        Neighbour(centre, claim, np.fromiter(map(beside[other].__contains__, photo_ids), bool))
+        for other, centre, claim in db.execute(_DRAFTS, {"subjects": list(beside)}).all()
     ]
     return consensus_seed(evidence.gallery, thresholds, taken_by(neighbours, evidence.gallery, thresholds))

@@ -1,13 +1,12 @@
 """The curate stage: hold back what may not be used, drop copies, then the subjects who cannot stay."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from sqlalchemy import Connection, Table, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, select
 
 from webface.ages import is_minor
-from webface.batches import batched
 from webface.curate.benchmark_people import match_benchmarks, picture_of
 from webface.curate.benchmarks import Benchmark
 from webface.curate.confidence import confidences
@@ -16,7 +15,7 @@ from webface.curate.overlap import Match, Subject, removals
 from webface.curate.questions import Standing, ask
 from webface.curate.spot_check import sketch
 from webface.db import schema as s
-from webface.db.catalog import merged_into
+from webface.db.catalog import add_rows, merged_into
 from webface.db.decisions import Ruling, on_people
 from webface.db.objections import against_photos
 from webface.db.staleness import Inputs, Stage, begin_stage, recorded_inputs
@@ -51,7 +50,7 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
     with workspace.catalog.begin() as db:
         begin_stage(db, Stage.CURATE, inputs)
         holds = against_photos(db, settings.licenses)
-        _add(db, s.holds, ((one.id, one.reason, one.detail) for one in holds))
+        add_rows(db, s.holds, ((one.id, one.reason, one.detail) for one in holds))
         _judge_faces(db, workspace)
         standing = _exclude(db, removals(matches), settings)
         _prepare_review(db, standing, matches, benchmarks)
@@ -62,7 +61,9 @@ def _judge_faces(db: Connection, workspace: Workspace) -> None:
     copies = surplus_copies(db, workspace) if workspace.settings.does("duplicates") else {}
     confidence = confidences(db)
     faces = {*confidence, *copies}
-    _add(db, s.verdicts, ((face, confidence.get(face), *copies.get(face, (None, None))) for face in faces))
+    add_rows(
+        db, s.verdicts, ((face, confidence.get(face), *copies.get(face, (None, None))) for face in faces)
+    )
 
 
 def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> Standing:
@@ -77,7 +78,7 @@ def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> 
     for subject, into in merges.items():
         if dropped.get(into, ("",))[0] == Reason.MINOR:  # so that no id of theirs is named
             dropped[subject] = dropped[into]
-    _add(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))
+    add_rows(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))
     reasons = {subject: reason for subject, (reason, _) in dropped.items()}
     return Standing({subject.id: subject.images for subject in subjects}, reasons, settings.min_images)
 
@@ -104,9 +105,11 @@ def _prepare_review(
         )
         for pair, one in by_person.items()
     )
-    _add(db, s.overlaps, overlaps)
-    _add(db, s.questions, ((place, *list(vars(one).values())[1:]) for place, one in enumerate(questions, 1)))
-    _add(db, s.census, [(1, db.scalar(select(func.max(s.decisions.c.step))) or 0, sketch(db))])
+    add_rows(db, s.overlaps, overlaps)
+    add_rows(
+        db, s.questions, ((place, *list(vars(one).values())[1:]) for place, one in enumerate(questions, 1))
+    )
+    add_rows(db, s.census, [(1, db.scalar(select(func.max(s.decisions.c.step))) or 0, sketch(db))])
 
 
 def excluded_subjects(
@@ -149,8 +152,3 @@ def _without_faces(db: Connection, settings: Settings) -> dict[int, Outcome]:
         why = "in review" if row.likeness is None else f"likeness {min(row.likeness, 1):.2f}"
         found[row.subject_id] = Reason.MERGED, f"into {row.name} ({row.key}), {why}"
     return found
-
-
-def _add(db: Connection, table: Table, rows: Iterable[tuple[object, ...]]) -> None:
-    for batch in batched(rows, 1000):
-        db.execute(insert(table), [dict(zip(table.c.keys(), row, strict=True)) for row in batch])

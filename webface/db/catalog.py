@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +12,27 @@ from sqlalchemy import (
     URL,
     ColumnElement,
     Connection,
+    Dialect,
     Engine,
     Row,
     Select,
+    Table,
     create_engine,
     event,
     func,
+    insert,
     inspect,
     select,
 )
 
+from webface.batches import batched
 from webface.db import schema as s
 from webface.db.journal import JOURNAL_FILE, start_journal
 from webface.errors import WebfaceError
 
 FORMAT = "5"  # the newest migration
 MIGRATIONS = Path(__file__).parent / "migrations"
+_CACHE_KILOBYTES = 500_000  # at most; the faces, photos and labels of a million photos fit in it
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -46,6 +51,16 @@ def open_catalog(path: Path) -> Engine:
 
 def count(db: Connection, query: Select[*tuple[Any, ...]]) -> int:
     return db.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+
+
+def add_rows(db: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
+    """Insert rows that have a value for each column, in order. It is several times as quick as `insert`."""
+    statement, coders = _inserting(table, db.dialect)
+    for batch in batched(rows, 5000):
+        columns: list[Iterable[object]] = list(zip(*batch, strict=True))
+        for at, code in coders:
+            columns[at] = map(code, columns[at])
+        db.exec_driver_sql(statement, list(zip(*columns, strict=True)))
 
 
 def one_of(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
@@ -72,13 +87,21 @@ def merged_into(db: Connection) -> dict[int, int]:
     return dict(db.execute(select(s.merges.c.subject_id, s.merges.c.into_id)).all())
 
 
+@lru_cache(maxsize=50)
+def _inserting(table: Table, dialect: Dialect) -> tuple[str, list[tuple[int, Callable[[Any], object]]]]:
+    """The statement, and what encodes those of the columns that need it."""
+    coders = (one.type.dialect_impl(dialect).bind_processor(dialect) for one in table.c)
+    return str(insert(table).compile(dialect=dialect)), [(at, one) for at, one in enumerate(coders) if one]
+
+
 def _configure(journal: Path, connection: sqlite3.Connection, _: object) -> None:
     # We say BEGIN ourselves: left to the driver, reads and table changes stand outside the transaction.
     connection.isolation_level = None
     connection.execute("ATTACH ? AS journal", [str(journal)])
     # After a power cut a stage can do its last work again. A person should not have to.
     durability = ("main.synchronous = NORMAL", "journal.synchronous = FULL")
-    for pragma in ("journal_mode = WAL", *durability, "foreign_keys = ON", "secure_delete = ON"):
+    cache = f"main.cache_size = -{_CACHE_KILOBYTES}"
+    for pragma in ("journal_mode = WAL", *durability, "foreign_keys = ON", "secure_delete = ON", cache):
         connection.execute(f"PRAGMA {pragma}")
 
 

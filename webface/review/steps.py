@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, Engine, Select, func, insert, select, update
 
@@ -17,7 +16,7 @@ from webface.db.decisions import ON_FACES, ON_OVERLAPS, ON_PAIRS, ON_PHOTOS, ON_
 from webface.errors import WebfaceError
 from webface.review.lookup import Json, NotFoundError, find_photo, find_subject, members
 from webface.review.pictures import Edge
-from webface.vision.boxes import overlap
+from webface.vision.boxes import shared_area
 
 _BOX = ("x1", "y1", "x2", "y2")
 
@@ -141,8 +140,7 @@ def _present(db: Connection, face: Place, ruling: Ruling) -> Place:
     faces = select(*s.faces.c[*_BOX]).where(s.faces.c.photo_id == find_photo(db, face.photo).id)
 
     def is_among(some: Select[*tuple[Any, ...]]) -> bool:
-        boxes = np.reshape([*map(tuple, db.execute(some))], (-1, 4))
-        return bool((overlap(np.array(face.box), boxes) >= SAME_FACE).any())
+        return any(shared_area([*face.box], [*box])[0] >= SAME_FACE for box in db.execute(some))
 
     if not is_among(faces):
         raise NotFoundError(

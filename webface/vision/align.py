@@ -1,5 +1,9 @@
 """Cut faces out of photos by similarity transforms, held as 2×3 matrices from photo to crop."""
 
+from collections.abc import Sequence
+from itertools import product
+from math import ceil, floor
+
 import numpy as np
 from PIL import Image
 
@@ -25,10 +29,11 @@ LOOSE_MARGIN = 2.2
 def similarity(points: Floats, targets: Floats) -> Floats:
     """The least-squares similarity from points (n, 2) to their targets (n, 2)."""
     # As complex numbers, a similarity is z -> a·z + b.
-    source, target = points @ np.array([1, 1j]), targets @ np.array([1, 1j])
-    spread = source - source.mean()
-    a = np.vdot(spread, target) / np.vdot(spread, spread)
-    b = target.mean() - a * source.mean()
+    source, target = _as_complex(points), _as_complex(targets)
+    middle = sum(source) / len(source)
+    spread = [point - middle for point in source]
+    a = sum(z.conjugate() * w for z, w in zip(spread, target, strict=True)) / sum(abs(z) ** 2 for z in spread)
+    b = sum(target) / len(target) - a * middle
     return np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
 
 
@@ -61,9 +66,9 @@ def is_aligned(landmarks: Floats) -> bool:
 
 def turn(landmarks: Floats) -> float:
     """How far the head is turned: the nose's distance from the middle line, in eye-to-mouth lengths."""
-    points = landmarks @ np.array([1, 1j])
-    eyes, mouth = points[:2].mean(), points[3:].mean()
-    return float(abs(((points[2] - eyes) / (mouth - eyes)).imag)) if mouth != eyes else 0.0
+    points = _as_complex(landmarks)
+    eyes, mouth = sum(points[:2]) / 2, sum(points[3:]) / 2
+    return abs(((points[2] - eyes) / (mouth - eyes)).imag) if mouth != eyes else 0.0
 
 
 def is_profile(turned: float | None) -> bool:
@@ -73,35 +78,42 @@ def is_profile(turned: float | None) -> bool:
 
 def warp(image: Image.Image, transform: Floats, size: tuple[int, int]) -> Image.Image:
     """Sample as InsightFace does, which the recognisers were trained on: bilinear, black beyond the photo."""
-    back = np.linalg.inv(np.vstack([transform, [0, 0, 1]]))[:2]
-    corners = move_points(np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]) * size, back)
-    low, high = np.floor(corners.min(axis=0)) - 2, np.ceil(corners.max(axis=0)) + 2
-    # Pillow puts a pixel's centre at +0.5, and blends with black only where the patch itself holds it.
-    back[:, 2] += 0.5 - back[:, :2].sum(axis=1) / 2 - low
-    return image.crop((*low, *high)).transform(
-        size, Image.Transform.AFFINE, back.ravel().tolist(), Image.Resampling.BILINEAR
-    )
+    (re, _, x), (im, _, y) = transform.tolist()
+    back = 1 / complex(re, im)
+    # Pillow puts a pixel's centre at +0.5, and blends with black only where the image itself holds it.
+    start = 0.5 + 0.5j - back * complex(x + 0.5, y + 0.5)
+    corners = [start + back * complex(*corner) for corner in product((0, size[0]), (0, size[1]))]
+    xs, ys = [z.real for z in corners], [z.imag for z in corners]
+    part = floor(min(xs)) - 2, floor(min(ys)) - 2, ceil(max(xs)) + 2, ceil(max(ys)) + 2
+    if min(part) < 0 or part[2] > image.width or part[3] > image.height:
+        image, start = image.crop(part), start - complex(*part[:2])
+    matrix = back.real, -back.imag, start.real, back.imag, back.real, start.imag
+    return image.transform(size, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
 
 
 def loose_crop(image: Image.Image, box: Floats) -> Image.Image:
-    (scale, _, shift_x), (_, _, shift_y) = loose_transform(box)
-    corner = np.array([-shift_x, -shift_y]) / scale
+    (scale, _, shift_x), (_, _, shift_y) = loose_transform(box).tolist()
+    corner = -shift_x / scale, -shift_y / scale
     return square_crop(image, corner, LOOSE_SIZE / scale, LOOSE_SIZE, Image.Resampling.BICUBIC)
 
 
 def square_crop(
-    image: Image.Image, corner: Floats, side: float, size: int, resample: Image.Resampling
+    image: Image.Image, corner: Sequence[float], side: float, size: int, resample: Image.Resampling
 ) -> Image.Image:
-    """The square with this top left corner (2,) and side, scaled to `size`, and black beyond the photo.
+    """The square with this top left corner and side, scaled to `size`, and black beyond the photo.
 
     Only the part inside the photo is scaled, so a square far larger than it costs no more.
     """
-    scale = size / side
-    start = np.ceil(-corner * scale).clip(0, size).astype(int)
-    end = np.floor((image.size - corner) * scale).clip(0, size).astype(int)
-    crop = Image.new("RGB", (size, size))
-    if (end > start).all():
-        window = (np.array([start, end]) / scale + corner).clip(0, image.size).ravel().tolist()
-        inside = image.resize((end - start).tolist(), resample, tuple(window), reducing_gap=2)
-        crop.paste(inside, tuple(start.tolist()))
+    scale, (x, y), crop = size / side, corner, Image.new("RGB", (size, size))
+    left, right = max(ceil(-x * scale), 0), min(floor((image.width - x) * scale), size)
+    top, bottom = max(ceil(-y * scale), 0), min(floor((image.height - y) * scale), size)
+    if left < right and top < bottom:
+        start = max(left / scale + x, 0), max(top / scale + y, 0)
+        end = min(right / scale + x, image.width), min(bottom / scale + y, image.height)
+        inside = image.resize((right - left, bottom - top), resample, (*start, *end), reducing_gap=2)
+        crop.paste(inside, (left, top))
     return crop
+
+
+def _as_complex(points: Floats) -> list[complex]:
+    return [complex(x, y) for x, y in points.tolist()]

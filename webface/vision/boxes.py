@@ -1,44 +1,35 @@
-"""Detections, and the geometry of their boxes."""
+"""Detections, and the geometry of their boxes. A photo has few, so lists are quicker here than arrays."""
 
-import numpy as np
+from collections.abc import Iterable
 
-from webface.arrays import Floats
-
-# A detection is a row of 15: box (x1, y1, x2, y2), five landmarks (x, y), score.
-BOX, LANDMARKS, POINTS, SCORE = slice(0, 4), slice(4, 14), slice(0, 14), 14
+Detection = list[float]  # 15: box (x1, y1, x2, y2), five landmarks (x, y), score
+BOX, LANDMARKS, SCORE = slice(0, 4), slice(4, 14), 14
 
 _SAME_FACE = 0.4  # overlap at which two boxes are one face
 _INSIDE = 0.8  # share of a box that lies in another when it is only a part of that face
 
 
-def longer_side(boxes: Floats) -> Floats:
-    """The size (n,) of each of the boxes (n, 4+)."""
-    sizes: Floats = (boxes[:, 2:4] - boxes[:, 0:2]).max(axis=1)
-    return sizes
+def longer_side(box: Detection) -> float:
+    return max(box[2] - box[0], box[3] - box[1])
 
 
-def overlap(box: Floats, others: Floats) -> Floats:
-    """Intersection over union (n,) of a box (4+,) with each of `others` (n, 4+)."""
-    shared = _shared_area(box, others)
-    return shared / (_area(box) + _area(others) - shared)
+def shared_area(one: Detection, other: Detection) -> tuple[float, float]:
+    """As a share of the two boxes' union, and of the smaller one."""
+    if one[2] <= other[0] or other[2] <= one[0] or one[3] <= other[1] or other[3] <= one[1]:
+        return 0, 0
+    width = min(one[2], other[2]) - max(one[0], other[0])
+    height = min(one[3], other[3]) - max(one[1], other[1])
+    if width <= 0 or height <= 0:  # a network can turn a box inside out
+        return 0, 0
+    areas = (one[2] - one[0]) * (one[3] - one[1]), (other[2] - other[0]) * (other[3] - other[1])
+    return width * height / (sum(areas) - width * height), width * height / min(areas)
 
 
-def suppress_repeats(found: Floats) -> Floats:
+def suppress_repeats(found: Iterable[Detection]) -> list[Detection]:
     """Keep the best detection of each face, best first."""
-    waiting, kept = found[np.argsort(-found[:, SCORE], kind="stable")], []
-    while len(waiting):
-        best, rest = waiting[0], waiting[1:]
-        kept.append(best)
-        smaller = np.minimum(_area(rest), _area(best))
-        waiting = rest[(overlap(best, rest) < _SAME_FACE) & (_shared_area(best, rest) < _INSIDE * smaller)]
-    return np.array(kept).reshape(-1, found.shape[1])
-
-
-def _area(boxes: Floats) -> Floats:
-    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
-
-
-def _shared_area(box: Floats, others: Floats) -> Floats:
-    extent = np.minimum(box[2:4], others[:, 2:4]) - np.maximum(box[0:2], others[:, 0:2])
-    area: Floats = extent.clip(min=0).prod(axis=1)
-    return area
+    kept: list[Detection] = []
+    for one in sorted(found, key=lambda one: -one[SCORE]):
+        shares = (shared_area(one, better) for better in kept)
+        if all(overlap < _SAME_FACE and inside < _INSIDE for overlap, inside in shares):
+            kept.append(one)
+    return kept

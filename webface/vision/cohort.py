@@ -10,6 +10,7 @@ from webface.vision.space import Space
 
 _RATES = np.array([1, 0.9, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 1e-3, 3e-4, 1e-4])
 _LOG_RATES = np.log(_RATES)
+_LAST_FALL = float(_LOG_RATES[-3] - _LOG_RATES[-1])
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,10 @@ class Tail:
 
     def chance(self, score: float) -> float:
         """That a stranger scores so high."""
-        slope = (_LOG_RATES[-3] - _LOG_RATES[-1]) / (self.scores[-1] - self.scores[-3])
-        beyond = slope * max(score - self.scores[-1], 0)
-        return math.exp(np.interp(score, self.scores, _LOG_RATES) - beyond)
+        third_last, _, last = self.scores[-3:].tolist()
+        if score <= last:
+            return math.exp(np.interp(score, self.scores, _LOG_RATES))
+        return math.exp(_LOG_RATES[-1] - _LAST_FALL / (last - third_last) * (score - last))
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """What the pool's workers do: batches of photos in, arrays out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from webface.arrays import Floats
+from webface.batches import batched
 from webface.errors import WebfaceError
 from webface.reasons import Reason
 from webface.vision.align import (
@@ -24,7 +26,7 @@ from webface.vision.boxes import BOX, LANDMARKS, SCORE
 from webface.vision.detector import Detector
 from webface.vision.images import BrokenImageError, decode, suffix_of
 from webface.vision.pack import Pack
-from webface.vision.recogniser import Recogniser
+from webface.vision.recogniser import BATCH, Recogniser
 
 # A worker loads each network once.
 loaded_detector, loaded_recogniser = cache(Detector), cache(Recogniser)
@@ -52,29 +54,26 @@ def find_faces(
     pack: Pack, device: str, min_face: int, embed: bool, photos: list[tuple[int, Path]]
 ) -> list[Findings]:
     """Detect in each (id, file), and with `embed` also embed while the photo is decoded."""
-    results = []
-    for photo_id, path in photos:
-        try:
-            image = decode(path)
-        except BrokenImageError as error:
-            results.append(Findings(photo_id, reason=error.reason, detail=str(error)))
-            continue
-        found = loaded_detector(pack.detector, device).detect(image, min_face)
-        turns: list[float | None] = [turn(points) for points in _landmarks(found)]
-        if aligned := _aligned_face(image, found):
-            found, turns = aligned[0], [aligned[1]]
-        results.append(
-            Findings(
-                photo_id,
-                image.size,
-                found,
-                turns,
-                suffix_of(path) if aligned else None,
-                _describe(pack, device, image, _landmarks(found)) if embed and len(found) else [],
-                None if len(found) else Reason.NO_FACE,
-            )
-        )
-    return results
+    results: list[Findings] = []
+
+    def crops() -> Iterator[Image.Image]:
+        for photo_id, path in photos:
+            try:
+                image = decode(path)
+            except BrokenImageError as error:
+                results.append(Findings(photo_id, reason=error.reason, detail=str(error)))
+                continue
+            found = loaded_detector(pack.detector, device).detect(image, min_face)
+            turns: list[float | None] = [turn(points) for points in _landmarks(found)]
+            if aligned := _aligned_face(image, found):
+                found, turns = aligned[0], [aligned[1]]
+            suffix, reason = suffix_of(path) if aligned else None, None if len(found) else Reason.NO_FACE
+            results.append(Findings(photo_id, image.size, found, turns, suffix, reason=reason))
+            if embed:
+                yield from (arcface_crop(image, points) for points in _landmarks(found))
+
+    described = iter(_describe(pack, device, crops()))
+    return [replace(one, descriptions=list(islice(described, len(one.detections)))) for one in results]
 
 
 def crashed(photo_id: int) -> Findings:
@@ -85,11 +84,14 @@ def embed_faces(
     pack: Pack, device: str, photos: list[tuple[Path, list[int], Floats]]
 ) -> list[tuple[int, Description]]:
     """From (file, face ids, landmarks (n, 5, 2)) to (face id, description)."""
-    return [
-        pair
-        for path, face_ids, landmarks in photos
-        for pair in zip(face_ids, _describe(pack, device, _decode_again(path), landmarks), strict=True)
-    ]
+
+    def crops() -> Iterator[Image.Image]:
+        for path, _, landmarks in photos:
+            image = _decode_again(path)
+            yield from (arcface_crop(image, points) for points in landmarks)
+
+    face_ids = [face_id for _, its, _ in photos for face_id in its]
+    return list(zip(face_ids, _describe(pack, device, crops()), strict=True))
 
 
 def try_out(pack: Pack, device: str) -> None:
@@ -125,10 +127,15 @@ def _aligned_face(image: Image.Image, found: Floats) -> tuple[Floats, float | No
     return None
 
 
-def _describe(pack: Pack, device: str, image: Image.Image, landmarks: Floats) -> list[Description]:
-    crops = [arcface_crop(image, points) for points in landmarks]
-    templates = loaded_recogniser(pack.recogniser, device).embed_crops(crops)
-    return [Description(vector, face_patch(crop)) for vector, crop in zip(templates, crops, strict=True)]
+def _describe(pack: Pack, device: str, crops: Iterable[Image.Image]) -> list[Description]:
+    """A batch takes faces from several photos, of which only one is decoded at a time."""
+    described = []
+    for batch in batched(crops, BATCH):
+        vectors = loaded_recogniser(pack.recogniser, device).embed_crops(batch)
+        described += [
+            Description(vector, face_patch(crop)) for vector, crop in zip(vectors, batch, strict=True)
+        ]
+    return described
 
 
 def _landmarks(found: Floats) -> Floats:

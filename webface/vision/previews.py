@@ -23,7 +23,9 @@ def face_preview(path: Path, box: Floats) -> bytes:
     side = _MARGIN * max(float((box[2:] - box[:2]).max()), 1)
     image, scale = decode_smaller(path, side / _FACE_SIDE)
     corner = (box[:2] + box[2:] - side) / 2
-    return as_jpeg(square_crop(image, corner * scale, side * scale, _FACE_SIDE, Image.Resampling.BICUBIC))
+    return as_jpeg(
+        square_crop(image, (corner * scale).tolist(), side * scale, _FACE_SIDE, Image.Resampling.BICUBIC)
+    )
 
 
 def as_jpeg(image: Image.Image) -> bytes:

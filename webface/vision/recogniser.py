@@ -7,17 +7,18 @@ from webface.arrays import Floats
 from webface.batches import batched
 from webface.vision.align import arcface_crop
 from webface.vision.pack import Network
-from webface.vision.runtime import open_session
+from webface.vision.runtime import as_planes, open_session
 
-_BATCH = 16
+BATCH = 16
 
 
 class Recogniser:
     def __init__(self, network: Network, device: str) -> None:
         self._session = open_session(network.path, device)
         self._input = self._session.get_inputs()[0]
-        self._batch = 1 if self._input.shape[0] == 1 else _BATCH
+        self._batch = 1 if self._input.shape[0] == 1 else BATCH
         self._scales_input = network.scales_input
+        self._fills_batches = device == "cuda"  # a GPU plans anew for each shape
 
     def embed(self, image: Image.Image, landmarks: Floats) -> Floats:
         """Templates (n, d) of unit length for the faces at `landmarks` (n, 5, 2), n > 0."""
@@ -29,9 +30,9 @@ class Recogniser:
         return unit
 
     def _run(self, crops: list[Image.Image]) -> Floats:
-        pixels = np.stack(list(map(np.asarray, crops))).transpose(0, 3, 1, 2).astype(np.float32, order="C")
+        pixels = as_planes(crops + crops[:1] * (self._batch - len(crops)) if self._fills_batches else crops)
         if not self._scales_input:
             pixels -= 127.5
             pixels /= 127.5
         templates: Floats = self._session.run(None, {self._input.name: pixels})[0]
-        return templates.reshape(len(crops), -1)
+        return templates.reshape(len(pixels), -1)[: len(crops)]

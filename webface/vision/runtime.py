@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
+from PIL import Image
 
+from webface.arrays import Floats
 from webface.errors import WebfaceError
 
 _CUDA = "CUDAExecutionProvider"
@@ -18,6 +21,12 @@ def choose_device(asked: str) -> str:
             "Run `make install GPU=1`, or run `webface init --device cpu`."
         )
     return "cuda" if has_cuda and asked != "cpu" else "cpu"
+
+
+def as_planes(images: list[Image.Image]) -> Floats:
+    """RGB images of one size, as a network takes them: (n, 3, height, width)."""
+    planes = b"".join([image.tobytes("raw", band) for image in images for band in "RGB"])
+    return np.frombuffer(planes, np.uint8).astype(np.float32).reshape(len(images), 3, *images[0].size[::-1])
 
 
 def open_session(path: Path, device: str) -> onnxruntime.InferenceSession:
