@@ -101,7 +101,7 @@ def _add_photos(
     blank: Image.Image,
     random: np.random.Generator,
 ) -> None:
-    """Their files are one aligned crop, which an export copies. Cutting real ones would take a further hour."""
+    """Their files are one aligned crop, which an export copies. Cutting crops would only slow the set-up."""
     hashes = [(one, hashlib.sha256(str(one).encode()).hexdigest()) for one in ids.tolist()]
     paths = [store.path(sha256) for _, sha256 in hashes]
     for folder in {path.parent for path in paths}:
@@ -115,10 +115,10 @@ def _add_photos(
     days = [day if at % 2 else None for at, day in enumerate(_days(random, "2000", "2025", len(ids)))]
     db.executemany(
         "INSERT INTO links (id, photo_id, source_id, location, url, image, page, taken, license, author, "
-        "listed, collected) VALUES (?1, ?1, 1, ?2, ?2, ?2, ?2 || '.html', ?3, 'CC BY 4.0', 'Author ' || ?1, 1, "
-        "'2025-01-01')",
+        "listed, collected) VALUES (?1, ?1, 1, ?2, ?2, ?2, ?2 || '.html', ?3, 'CC BY 4.0', 'Author ' || ?1, "
+        "1, '2025-01-01')",
         (
-            (one, f"https://photos.invalid/{sha256[:32]}", day)
+            (one, f"http://127.0.0.1:9/photos/{sha256[:32]}", day)
             for (one, sha256), day in zip(hashes, days, strict=True)
         ),
     )

@@ -5,7 +5,7 @@ from datetime import date
 from webface.reasons import Reason
 
 ADULT = 18
-_YOUNG = 25  # an undated photo of somebody younger may well show a child
+YOUNG = 25  # an undated photo of somebody younger may well show a child
 
 Day = tuple[int, int, int]
 
@@ -28,7 +28,7 @@ def age_objection(
     if is_minor(born, died, today) or (by_camera and _first(born) <= _first(by_camera) < adult_from):
         return Reason.MINOR
     if taken is None or _first(taken) > today.timetuple()[:3]:
-        is_young = _latest_alive(died, today) < _birthday(_last(born), _YOUNG)
+        is_young = _latest_alive(died, today) < _birthday(_last(born), YOUNG)
         return Reason.AGE_UNSURE if is_young else None
     if _last(taken) < adult_from:
         return Reason.MINOR

@@ -28,6 +28,7 @@ def may_pass_on(license: str, taken: tuple[str, ...]) -> bool:
     return is_open and not re.search(r"-(nd|no|not|reserved|only|unless|maybe|disputed)(-|$)", _code(license))
 
 
+@lru_cache(maxsize=1024)
 def deed_of(license: str) -> str | None:
     """The address of a Creative Commons licence whose version is given."""
     code = _code(license)

@@ -5,12 +5,12 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import insert
 
 from webface.arrays import Floats
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.staleness import UNEMBEDDED_FACES, Inputs, Stage, begin_stage
+from webface.db.catalog import add_rows
+from webface.db.staleness import UNEMBEDDED_FACES, Inputs, Stage, begin_stage, has_work
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.vision.executors import embed_all
@@ -27,15 +27,15 @@ def embed(workspace: Workspace, pack: Pack, device: str) -> int:
     """Return the number of faces embedded."""
     with workspace.catalog.begin() as db:
         begin_stage(db, Stage.EMBED, embed_inputs(pack))
+        if not has_work(db, Stage.EMBED):
+            return 0
         photo_of_each = db.scalars(UNEMBEDDED_FACES.with_only_columns(s.faces.c.photo_id)).all()
-    if not photo_of_each:
-        return 0
 
     jobs = (list(_photos(workspace, ids)) for ids in batched(sorted(set(photo_of_each)), _BATCH))
     with progress_bar("Embed", len(photo_of_each)) as bar:
         for batch in embed_all(jobs, pack, workspace.settings, device):
             with workspace.catalog.begin() as db:
-                db.execute(insert(s.templates), [{"face_id": face, **vars(about)} for face, about in batch])
+                add_rows(db, s.templates, [(face, about.vector, about.patch) for face, about in batch])
             bar.advance(len(batch))
     return len(photo_of_each)
 

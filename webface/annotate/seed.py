@@ -27,7 +27,7 @@ from webface.annotate.survey import survey
 from webface.arrays import unit
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import add_rows, count
+from webface.db.catalog import add_rows, size_of
 from webface.db.decisions import Ruling, take_up_decisions
 from webface.db.staleness import (
     UNDRAFTED_SUBJECTS,
@@ -83,7 +83,7 @@ def seed(workspace: Workspace, recalibrate: bool = False) -> int:
 
 
 def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> None:
-    faces = count(db, select(s.faces.c.id))
+    faces = size_of(db, s.faces)
     calibrated_on = db.scalar(select(s.calibration.c.faces))
     if not faces or (calibrated_on and faces < _GROWTH * calibrated_on and not again):
         return

@@ -26,7 +26,7 @@ from webface.crawler.web.fetcher import Fetcher
 from webface.crawler.web.messages import Ask
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
-from webface.db.staleness import UNCOLLECTED_LINKS, outdate_photos
+from webface.db.staleness import UNCOLLECTED_LINKS, outdate_export, outdate_photos
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.reasons import Reason
@@ -59,6 +59,8 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
             _queue.drop(db, checkfirst=True)
             _queue.create(db)
             waiting = db.execute(insert(_queue).from_select(["link_id"], UNCOLLECTED_LINKS.order_by(_ORDER)))
+            if waiting.rowcount:
+                outdate_export(db)
         with progress_bar("Collect photos", waiting.rowcount) as bar:
             for first in range(1, waiting.rowcount + 1, _BATCH):
                 with db.begin():

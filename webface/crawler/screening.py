@@ -8,7 +8,7 @@ from webface.crawler.intake import file_stamp
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
 from webface.db.objections import against_links
-from webface.db.staleness import outdate_photos
+from webface.db.staleness import outdate_export, outdate_photos
 from webface.reasons import Reason
 
 _BATCH = 1000
@@ -41,6 +41,7 @@ def screen_links(db: Connection, licenses: tuple[str, ...]) -> None:
             reason, detail = barred.get(link.id, (None, None))
             if (reason, detail) != (link.reason, link.detail):
                 db.execute(update(s.links).where(_link.id == link.id), {"reason": reason, "detail": detail})
+                outdate_export(db)
     _share_downloads(db)
 
 

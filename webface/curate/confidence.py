@@ -1,32 +1,35 @@
 """How likely each label is to be right, from how many strangers were tried and how well they can score."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.optimize import isotonic_regression
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, exists, func, literal, select
 
 from webface.arrays import Floats
 from webface.db import schema as s
+from webface.db.catalog import count, plain_rows
 from webface.vision.align import PROFILE_TURN
 
+_TRIED = np.dtype([("id", "i8"), ("chance", "f8"), ("labelled", "?"), ("rule", "u1")])
 
-def confidences(db: Connection) -> dict[int, float]:
-    """By face. Faces that were judged by different rules are reckoned apart."""
-    is_filed = exists().where(
-        s.links.c.photo_id == s.faces.c.photo_id,
-        s.links.c.source_id == s.sources.c.id,
-        s.sources.c.kind == s.Kind.FOLDERS,
+
+def confidences(db: Connection) -> Iterator[tuple[int, float]]:
+    """Of each face that has one, by id. Faces that were judged by different rules are reckoned apart."""
+    label, folders = s.assignments.c, select(s.sources.c.id).where(s.sources.c.kind == s.Kind.FOLDERS)
+    is_filed = exists().where(s.links.c.photo_id == s.faces.c.photo_id, s.links.c.source_id.in_(folders))
+    filed_rule = select(func.iif(s.faces.c.turn < PROFILE_TURN, 1, 2)).where(
+        s.faces.c.id == label.face_id, is_filed
     )
-    tried = select(s.faces.c.id, s.assignments.c.chance, s.assignments.c.reason.is_(None))
-    tried = tried.join_from(s.assignments, s.faces).where(s.assignments.c.chance.is_not(None))
-    is_frontal = s.faces.c.turn.is_not(None) & (s.faces.c.turn < PROFILE_TURN)
-    vouched_for = select(s.assignments.c.face_id).where(s.assignments.c.reviewed.is_not(None))
-    found = dict.fromkeys(db.scalars(vouched_for.where(s.assignments.c.reason.is_(None))), 1.0)
-    for rule in (~is_filed, is_filed & is_frontal, is_filed & ~is_frontal):
-        ids, chances, labelled = np.array([*map(tuple, db.execute(tried.where(rule)))]).reshape(-1, 3).T
-        kept = labelled > 0
-        doubts = doubt(chances[kept], chances[~kept])
-        found |= dict(zip(ids[kept].astype(int).tolist(), (1 - doubts).round(5).tolist(), strict=True))
-    return found
+    rule = func.coalesce(filed_rule.scalar_subquery(), 0) if count(db, folders) else literal(0)
+    tried = select(label.face_id, label.chance, label.reason.is_(None), rule).where(label.chance.is_not(None))
+    faces = np.fromiter(plain_rows(db, tried), _TRIED)
+    for judged in (faces[faces["rule"] == one] for one in range(3)):
+        passed, failed = judged[judged["labelled"]], judged[~judged["labelled"]]
+        sure = (1 - doubt(passed["chance"], failed["chance"])).round(5)
+        yield from zip(map(int, passed["id"]), map(float, sure), strict=True)
+    vouched_for = select(label.face_id).where(label.reviewed.is_not(None), label.reason.is_(None))
+    yield from ((face, 1.0) for face in db.scalars(vouched_for).all())
 
 
 def doubt(passed: Floats, failed: Floats) -> Floats:

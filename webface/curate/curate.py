@@ -49,8 +49,7 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
 
     with workspace.catalog.begin() as db:
         begin_stage(db, Stage.CURATE, inputs)
-        holds = against_photos(db, settings.licenses)
-        add_rows(db, s.holds, ((one.id, one.reason, one.detail) for one in holds))
+        add_rows(db, s.holds, against_photos(db, settings.licenses))
         _judge_faces(db, workspace)
         standing = _exclude(db, removals(matches), settings)
         _prepare_review(db, standing, matches, benchmarks)
@@ -59,19 +58,19 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
 
 def _judge_faces(db: Connection, workspace: Workspace) -> None:
     copies = surplus_copies(db, workspace) if workspace.settings.does("duplicates") else {}
-    confidence = confidences(db)
-    faces = {*confidence, *copies}
     add_rows(
-        db, s.verdicts, ((face, confidence.get(face), *copies.get(face, (None, None))) for face in faces)
+        db, s.verdicts, ((face, sure, *copies.pop(face, (None, None))) for face, sure in confidences(db))
     )
+    add_rows(db, s.verdicts, ((face, None, *outcome) for face, outcome in copies.items()))
 
 
 def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> Standing:
-    is_in = (s.face_outcomes.c.subject_id == s.subjects.c.id) & s.face_outcomes.c.reason.is_(None)
-    images = select(func.count()).where(is_in).scalar_subquery().label("images")
-    subjects, merges = db.execute(select(s.subjects, images)).all(), merged_into(db)
+    person = s.face_outcomes.c.subject_id + 0  # not by the index, which would jump about the catalog
+    sizes = select(person, func.count()).where(s.face_outcomes.c.reason.is_(None)).group_by(person)
+    subjects, merges = db.execute(select(s.subjects)).all(), merged_into(db)
+    images = {subject.id: 0 for subject in subjects} | dict(db.execute(sizes).all())
     said = {person: Ruling(row.kind) for person, row in on_people(db, merges).items()}
-    dropped = excluded_subjects(subjects, overlap, settings, _without_faces(db, settings), said)
+    dropped = excluded_subjects(subjects, images, overlap, settings, _without_faces(db, settings), said)
     for subject, into in merges.items():
         if dropped[subject][0] in _BARRED and dropped.get(into, ("",))[0] != Reason.MINOR:
             dropped[into] = dropped[subject]
@@ -80,7 +79,7 @@ def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> 
             dropped[subject] = dropped[into]
     add_rows(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))
     reasons = {subject: reason for subject, (reason, _) in dropped.items()}
-    return Standing({subject.id: subject.images for subject in subjects}, reasons, settings.min_images)
+    return Standing(images, reasons, settings.min_images)
 
 
 def _prepare_review(
@@ -114,12 +113,13 @@ def _prepare_review(
 
 def excluded_subjects(
     subjects: Sequence[Subject],
+    images: Mapping[int, int],
     overlap: Mapping[int, str],
     settings: Settings,
     without_faces: Mapping[int, Outcome] | None = None,
     said: Mapping[int, Ruling] | None = None,
 ) -> dict[int, Outcome]:
-    """By id, for rows of the subjects table that also give a number of `images`. The first reason stands."""
+    """By id, for rows of the subjects table. The first reason stands."""
     dropped: dict[int, Outcome] = {}
     for subject in subjects:
         ruling = (said or {}).get(subject.id)
@@ -131,12 +131,12 @@ def excluded_subjects(
             dropped[subject.id] = Reason.REJECTED, "dropped in review"
         elif subject.id in overlap:
             dropped[subject.id] = Reason.OVERLAP, overlap[subject.id]
-        elif without_faces and subject.id in without_faces and not subject.images:
+        elif without_faces and subject.id in without_faces and not images[subject.id]:
             dropped[subject.id] = without_faces[subject.id]
-        elif subject.images < (1 if ruling == Ruling.KEEP else settings.min_images):
+        elif images[subject.id] < (1 if ruling == Ruling.KEEP else settings.min_images):
             dropped[subject.id] = (
                 Reason.TOO_FEW,
-                f"{subject.images} of the {settings.min_images} images needed",
+                f"{images[subject.id]} of the {settings.min_images} images needed",
             )
     return dropped
 

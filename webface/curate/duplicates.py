@@ -1,15 +1,16 @@
 """Keep the best copy of each shot, and settle a shot that is under two subjects."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, select
 
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, merged_into
+from webface.db.catalog import AnyRow, add_rows, merged_into, one_of
 from webface.db.workspace import Workspace
 from webface.progress import progress_bar
 from webface.reasons import Reason
@@ -23,65 +24,67 @@ _CATCHING = (Reason.MINOR, Reason.OPTED_OUT)  # what holds for one copy of a pho
 Face = AnyRow
 
 _LABELLED = (
-    select(*s.faces.c["id", "x1", "y1", "x2", "y2"], *s.photos.c["sha256", "width", "height"])
-    .add_columns(*s.assignments.c["subject_id", "score", "reviewed"], s.holds.c.reason.label("held"))
-    .select_from(s.assignments.join(s.faces).join(s.photos).outerjoin(s.holds))
-    .where(s.assignments.c.reason.is_(None))
+    select().select_from(s.assignments.join(s.faces).join(s.photos)).where(s.assignments.c.reason.is_(None))
+)
+_PATCHES = (
+    _LABELLED.add_columns(s.faces.c.id, s.templates.c.patch)
+    .join(s.templates)
+    .where(s.assignments.c.subject_id.in_(bindparam("subjects")))
     .order_by(s.photos.c.sha256, s.faces.c.x1, s.faces.c.y1)
 )
+_IMAGE = select(func.min(s.links.c.image)).where(s.links.c.photo_id == s.photos.c.id).scalar_subquery()
+_COPIES = (
+    _LABELLED.add_columns(*s.faces.c["id", "x1", "y1", "x2", "y2"], *s.photos.c["sha256", "width", "height"])
+    .add_columns(*s.assignments.c["subject_id", "score", "reviewed"], s.holds.c.reason.label("held"))
+    .add_columns(func.coalesce(_IMAGE, s.photos.c.sha256).label("cited"))
+    .outerjoin(s.holds)
+)
+
+_Set = tuple[str, list[int], bytes]  # its digest, and its faces' ids and patches
 
 
 def compare_faces(workspace: Workspace) -> None:
     """Search the sets of faces that have not been searched. What is found is kept, batch by batch."""
     with workspace.catalog.connect() as db:
-        known = set(db.scalars(select(s.comparisons.c.digest)))
-        digests = {_digest(_faces_of(db, subjects)): subjects for subjects in _sets(db)}
-    waiting = [(digest, subjects) for digest, subjects in digests.items() if digest not in known]
+        known, digests = set(db.scalars(select(s.comparisons.c.digest))), _sets(db)
+    waiting = [digest for digest in digests if digest not in known]
 
-    def jobs() -> Iterator[list[tuple[str, bytes]]]:
+    def loaded(db: Connection, digest: str) -> _Set:
+        faces = db.execute(_PATCHES, {"subjects": digests[digest]}).all()
+        return digest, [face for face, _ in faces], b"".join(patch for _, patch in faces)
+
+    def jobs() -> Iterator[list[_Set]]:
         for batch in batched(waiting, _BATCH):
             with workspace.catalog.connect() as db:
-                patches = _LABELLED.with_only_columns(s.templates.c.patch).join(s.templates)
-                job = [
-                    (digest, b"".join(db.scalars(patches.where(s.assignments.c.subject_id.in_(subjects)))))
-                    for digest, subjects in batch
-                ]
+                job = [loaded(db, digest) for digest in batch]
             yield job
 
     with progress_bar("Find duplicates", len(waiting)) as bar:
         for rows in run_in_pool(_search, jobs(), pool_size(workspace.settings.workers)):
             with workspace.catalog.begin() as db:
-                db.execute(insert(s.comparisons), rows)
+                add_rows(db, s.comparisons, rows)
             bar.advance(len(rows))
     with workspace.catalog.begin() as db:
-        for outdated in batched(known - digests.keys(), 1000):
-            db.execute(delete(s.comparisons).where(s.comparisons.c.digest.in_(outdated)))
+        db.execute(delete(s.comparisons).where(one_of(s.comparisons.c.digest, known - digests.keys())))
 
 
 def surplus_copies(db: Connection, workspace: Workspace) -> dict[int, tuple[str, str]]:
     """The reason and the particulars, by face, after `compare_faces`."""
-    shots: DisjointSet[int] = DisjointSet()
-    copies: dict[int, Face] = {}
-    for subjects in _sets(db):
-        faces = _faces_of(db, subjects)
-        for pair in (
-            db.scalar(select(s.comparisons.c.copies).where(s.comparisons.c.digest == _digest(faces))) or ()
-        ):
-            one, other = (faces[at] for at in pair)
-            copies |= {one.id: one, other.id: other}
-            shots.add(one.id)
-            shots.add(other.id)
-            shots.merge(one.id, other.id)
+    pairs = [pair for found in db.scalars(select(s.comparisons.c.copies)) for pair in found]
+    shots: DisjointSet[int] = DisjointSet(chain(*pairs))
+    for pair in pairs:
+        shots.merge(*pair)
+    copies = {face.id: face for face in db.execute(_COPIES.where(one_of(s.faces.c.id, shots)))}
     margin = db.scalar(select(s.calibration.c.margin)) or 0.0
     return {
         face.id: outcome
         for shot in shots.subsets()
-        for face, outcome in _settle(db, workspace, [copies[face_id] for face_id in shot], margin)
+        for face, outcome in _settle(workspace, [copies[face_id] for face_id in shot], margin)
     }
 
 
 def _settle(
-    db: Connection, workspace: Workspace, copies: list[Face], margin: float
+    workspace: Workspace, copies: list[Face], margin: float
 ) -> Iterator[tuple[Face, tuple[str, str]]]:
     def quality(face: Face) -> tuple[bool, bool, float, str]:
         """The bytes that its file spends on the face stand for both size and compression."""
@@ -101,41 +104,30 @@ def _settle(
         best = max((one for one in copies if one.subject_id == face.subject_id), key=quality)
         if face.subject_id not in owners:
             rival = max((one for one in copies if one.subject_id != face.subject_id), key=quality)
-            yield face, (Reason.CONFLICT, f"the same shot as {_cited(db, rival)}")
+            yield face, (Reason.CONFLICT, f"the same shot as {rival.cited}")
         elif face is not best:
-            yield face, (Reason.DUPLICATE, f"of {_cited(db, best)}")
+            yield face, (Reason.DUPLICATE, f"of {best.cited}")
 
 
-def _sets(db: Connection) -> list[tuple[int, ...]]:
-    """Each subject alone, and each with a look-alike: only those can both match one face."""
-    alone = db.scalars(select(s.assignments.c.subject_id).where(s.assignments.c.reason.is_(None)).distinct())
-    into = merged_into(db)
-    pairs = db.execute(select(*s.lookalikes.c["subject_id", "other_id"])).all()
-    return [
-        *((subject,) for subject in alone),
-        *(tuple(into.get(one, one) for one in pair) for pair in pairs),
-    ]
+def _sets(db: Connection) -> dict[str, list[int]]:
+    """By a digest of their faces: each subject alone, and with each look-alike, who may share a shot."""
+    # The id of a face that was erased can be given again, so its photo counts too.
+    faces = func.group_concat(func.substr(s.photos.c.sha256, 1, 12).concat(s.faces.c.id))
+    subject = s.assignments.c.subject_id + 0  # not by the index, which would jump about the catalog
+    listed = db.execute(_LABELLED.add_columns(subject, faces).group_by(subject))
+    own, into = {one: _digest(text) for one, text in listed}, merged_into(db)
+    pairs = db.execute(select(*s.lookalikes.c["subject_id", "other_id"]))
+    sets = [*([one] for one in own), *([into.get(one, one) for one in pair] for pair in pairs)]
+    return {_digest(" ".join(own[one] for one in some)): some for some in sets if own.keys() >= set(some)}
 
 
-def _faces_of(db: Connection, subjects: tuple[int, ...]) -> Sequence[Face]:
-    return db.execute(_LABELLED.where(s.assignments.c.subject_id.in_(subjects))).all()
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _digest(faces: Sequence[Face]) -> str:
-    return hashlib.sha256(repr([(face.sha256, face.x1, face.y1) for face in faces]).encode()).hexdigest()
-
-
-def _search(sets: list[tuple[str, bytes]]) -> list[dict[str, object]]:
-    shape = (-1, PATCH_SIZE, PATCH_SIZE)
-    return [
-        {
-            "digest": digest,
-            "copies": find_copies(np.frombuffer(patches, np.uint8).reshape(shape)) if patches else [],
-        }
-        for digest, patches in sets
-    ]
-
-
-def _cited(db: Connection, face: Face) -> str:
-    images = select(s.links.c.image).join(s.photos).where(s.photos.c.sha256 == face.sha256)
-    return str(db.scalar(images.order_by(s.links.c.image)) or face.sha256)
+def _search(sets: list[_Set]) -> list[tuple[str, list[tuple[int, int]]]]:
+    found = []
+    for digest, ids, patches in sets:
+        pairs = find_copies(np.frombuffer(patches, np.uint8).reshape(-1, PATCH_SIZE, PATCH_SIZE))
+        found.append((digest, [(ids[one], ids[other]) for one, other in pairs]))
+    return found

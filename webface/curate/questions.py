@@ -12,7 +12,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from webface.curate.overlap import Match
 from webface.db import schema as s
-from webface.db.catalog import count, merged_into
+from webface.db.catalog import merged_into
 from webface.reasons import Reason
 from webface.vision.cohort import Cohort
 
@@ -67,17 +67,15 @@ def _seeds(db: Connection, standing: Standing) -> Iterator[Question]:
             yield Question(_WRONG_LABEL * standing.images[subject] * rivalry / 10, s.Asks.SEED, subject)
 
 
-def _faces(db: Connection, _: Standing) -> Iterator[Question]:
-    outcome = s.face_outcomes.c
-    kept = select(*outcome["face_id", "subject_id", "confidence"]).where(outcome.reason.is_(None))
-    unseen = kept.join(s.assignments, s.assignments.c.face_id == outcome.face_id)
-    unseen = unseen.where(s.assignments.c.reviewed.is_(None)).order_by(
-        outcome.confidence.nulls_last(), s.assignments.c.chance.desc(), *outcome["score", "sha256", "x1"]
+def _faces(db: Connection, standing: Standing) -> Iterator[Question]:
+    kept = sum(images for subject, images in standing.images.items() if subject not in standing.reasons)
+    label, confidence = s.assignments.c, s.verdicts.c.confidence
+    unseen = s.kept_faces.add_columns(label.face_id, label.subject_id, confidence).where(
+        label.reviewed.is_(None)
     )
-    for face, subject, confidence in db.execute(unseen.limit(ceil(_SHARE * count(db, kept)))):
-        yield Question(
-            _WRONG_LABEL * (1 - (1 if confidence is None else confidence)), s.Asks.FACE, subject, face_id=face
-        )
+    order = confidence.nulls_last(), label.chance.desc(), label.score, s.photos.c.sha256, s.faces.c.x1
+    for face, subject, sure in db.execute(unseen.order_by(*order).limit(ceil(_SHARE * kept))):
+        yield Question(_WRONG_LABEL * (1 - (1 if sure is None else sure)), s.Asks.FACE, subject, face_id=face)
 
 
 def _near_misses(db: Connection, standing: Standing) -> Iterator[Question]:

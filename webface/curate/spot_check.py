@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from sqlalchemy import Connection, FromClause, exists, func, select
+from sqlalchemy import Connection, FromClause, LargeBinary, cast, exists, func, select
 
 from webface.db import journal
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, count
+from webface.db.catalog import AnyRow, count, plain_rows
 from webface.db.decisions import Ruling
 from webface.reasons import Reason
 
@@ -57,8 +57,9 @@ class Estimate:
 
 def sketch(db: Connection) -> bytes:
     """The lowest hashes of the dataset's labels. Two sketches tell how much of it has changed."""
-    labels = db.execute(_POOLS[Pool.ACCEPTED].with_only_columns(s.photos.c.sha256, s.subjects.c.key))
-    hashes = (hashlib.blake2b(f"{photo}{key}".encode(), digest_size=8).digest() for photo, key in labels)
+    key = select(s.subjects.c.key).where(s.subjects.c.id == s.assignments.c.subject_id).scalar_subquery()
+    labels = plain_rows(db, s.kept_faces.add_columns(cast(s.photos.c.sha256 + key, LargeBinary)))
+    hashes = (hashlib.blake2b(label, digest_size=8).digest() for (label,) in labels)
     return b"".join(heapq.nsmallest(_SKETCH, hashes))
 
 

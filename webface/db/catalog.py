@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from sqlalchemy import (
     Connection,
     Dialect,
     Engine,
+    FromClause,
     Row,
     Select,
     Table,
@@ -30,9 +31,9 @@ from webface.db import schema as s
 from webface.db.journal import JOURNAL_FILE, start_journal
 from webface.errors import WebfaceError
 
-FORMAT = "5"  # the newest migration
+FORMAT = "6"  # the newest migration
 MIGRATIONS = Path(__file__).parent / "migrations"
-_CACHE_KILOBYTES = 500_000  # at most; the faces, photos and labels of a million photos fit in it
+_CACHE_KILOBYTES = 200_000  # at most, for each connection
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -51,6 +52,16 @@ def open_catalog(path: Path) -> Engine:
 
 def count(db: Connection, query: Select[*tuple[Any, ...]]) -> int:
     return db.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+
+
+def size_of(db: Connection, table: FromClause) -> int:
+    return db.execute(select(func.count()).select_from(table)).scalar_one()
+
+
+def plain_rows(db: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+    """As SQLite gives them, with nothing decoded: for a pass over every face."""
+    with db.execute(query) as result:
+        yield from iter(result.cursor.fetchone, None)
 
 
 def add_rows(db: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:

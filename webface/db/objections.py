@@ -3,17 +3,16 @@
 The crawler asks before it fetches a photo. Curation asks again, since facts and settings change.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select, union_all
+from sqlalchemy import ColumnElement, CompoundSelect, Connection, Integer, cast, func, or_, select, union_all
 
-from webface.ages import age_objection
+from webface.ages import ADULT, YOUNG, age_objection
 from webface.db import schema as s
-from webface.db.catalog import AnyRow
+from webface.db.catalog import AnyRow, one_of
 from webface.db.decisions import Ruling, on_photos
 from webface.licenses import is_allowed
 from webface.reasons import Reason
@@ -21,8 +20,7 @@ from webface.reasons import Reason
 Fact = AnyRow  # one tag of one listing of the photo
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(NamedTuple):
     id: int  # of the link or the photo
     reason: Reason
     detail: str
@@ -33,7 +31,40 @@ def against_links(db: Connection, link_ids: list[int], licenses: tuple[str, ...]
 
 
 def against_photos(db: Connection, licenses: tuple[str, ...]) -> Iterator[Objection]:
-    return _objections(db, s.links.c.photo_id, s.links.c.photo_id.is_not(None), licenses, on_photos(db))
+    said = on_photos(db)
+    wanted = s.links.c.photo_id.in_(_worth_a_look(db, licenses, said))
+    return _objections(db, s.links.c.photo_id, wanted, licenses, said)
+
+
+def _worth_a_look(db: Connection, licenses: tuple[str, ...], said: Iterable[int]) -> CompoundSelect[Any]:
+    """Every photo that `_objection` could object to, and some more. Most need no look."""
+    link, photo, person, other = s.links.alias(), s.photos.alias(), s.subjects.alias(), s.links.alias()
+    rosters = select(s.sources.c.id).where(s.sources.c.kind == s.Kind.ROSTER).correlate(None)
+    by_itself: ColumnElement[bool] = link.c.reservation.is_not(None)
+    by_itself |= link.c.source_id.in_(rosters) & (~link.c.listed | link.c.license.is_(None))
+    if licenses:
+        given = db.scalars(select(link.c.license).distinct().where(link.c.license.is_not(None)))
+        allowed = [one for one in given if is_allowed(one, licenses)]
+        by_itself |= link.c.license.is_(None) | ~one_of(link.c.license, allowed)
+
+    def age_at(day: Any) -> ColumnElement[int]:
+        return cast(day, Integer) - cast(person.c.born, Integer)  # of a date, that is its year
+
+    tag, today = s.tags.alias(), date.today().isoformat()
+    is_young = or_(*(age_at(one.c.taken) <= ADULT for one in (link, photo)))
+    is_young |= (age_at(today) <= YOUNG) | (age_at(person.c.died) <= YOUNG)
+    merged = union_all(*(select(one).correlate(None) for one in s.merges.c["subject_id", "into_id"]))
+    tagged = link.join(photo).join(tag).join(person, person.c.id == tag.c.subject_id + 0)
+    twice = select(other.c.location).group_by(other.c.location).having(func.count() > 1)
+    photos = select(link.c.photo_id)
+    return union_all(
+        photos.where(by_itself),
+        photos.select_from(tagged).where(is_young | person.c.id.in_(merged)),
+        # What several listings say is judged together.
+        photos.where(link.c.location.in_(twice)),
+        photos.group_by(link.c.photo_id).having(func.count() > 1),
+        select(photo.c.id).where(photo.c.pruned | one_of(photo.c.id, said)),
+    )
 
 
 def _objections(

@@ -24,6 +24,7 @@ from sqlalchemy import (
     func,
     select,
     table,
+    text,
 )
 
 from webface.arrays import Floats
@@ -75,6 +76,10 @@ def _part_of(parent: str, **options: Any) -> Column[int]:
 def _outcome() -> tuple[Column[str], Column[str]]:
     """Why the row was dropped, if it was: a `Reason`, and the particulars."""
     return Column("reason", Text), Column("detail", Text)
+
+
+def _dropped(table_name: str) -> Index:
+    return Index(f"ix_dropped_{table_name}", "reason", sqlite_where=text("reason IS NOT NULL"))
 
 
 def face_columns() -> list[Column[Any]]:
@@ -163,6 +168,7 @@ photos = Table(
     Column("pruned", Boolean, nullable=False, server_default="0"),  # its file has been deleted
     Column("picture_hash", Text),  # made when it is first needed; empty if the photo cannot be decoded
     *_outcome(),
+    _dropped("photos"),
 )
 
 # Where a source says that a photo is.
@@ -186,6 +192,7 @@ links = Table(
     Column("collected", Text),
     *_outcome(),
     UniqueConstraint("location", "source_id"),
+    _dropped("links"),
 )
 
 tags = Table(
@@ -213,7 +220,13 @@ forgotten = Table("forgotten", metadata, *(Column(name, Text, primary_key=True) 
 
 # What has been exported.
 
-exports = Table("exports", metadata, Column("folder", Text, primary_key=True))
+exports = Table(
+    "exports",
+    metadata,
+    Column("folder", Text, primary_key=True),
+    Column("seal", Text),  # the hash of its SHA256SUMS, as it was last written
+    Column("prints", LargeBinary),  # hashes of what it then had of each person
+)
 
 # By a hash of the subject's key, since a released number outlives its subject.
 enrolments = Table(
@@ -257,7 +270,7 @@ faces = Table(
 templates = Table(
     "templates",
     metadata,
-    _part_of("face", primary_key=True),
+    _part_of("face", primary_key=True, index=True),  # to count them without reading them
     Column("vector", Vector(TEMPLATE_TYPE), nullable=False),  # empty once it is pruned
     Column("patch", LargeBinary),  # the aligned face, small and grey
 )
@@ -353,7 +366,12 @@ verdicts = Table(
     "verdicts", metadata, _part_of("face", primary_key=True), Column("confidence", Float), *_outcome()
 )
 
-# The copies found among a set of faces, by a hash of that set, so that none is searched twice.
+# What has been counted since.
+tallies = Table(
+    "tallies", metadata, Column("name", Text, primary_key=True), Column("counts", JSON, nullable=False)
+)
+
+# The pairs of copies found among a set of faces, by a hash of that set, so that none is searched twice.
 comparisons = Table(
     "comparisons", metadata, Column("digest", Text, primary_key=True), Column("copies", JSON, nullable=False)
 )
@@ -414,6 +432,15 @@ face_outcomes = table(
     column("confidence"),
     column("reason"),
     column("detail"),
+)
+
+# The dataset's faces, with no column chosen. Unlike the view, it is always read in the catalog's order.
+kept_faces = (
+    select()
+    .select_from(assignments.join(faces).join(photos).outerjoin(verdicts))
+    .where(assignments.c.reason.is_(None), verdicts.c.reason.is_(None))
+    .where(faces.c.photo_id.not_in(select(holds.c.photo_id).correlate(None)))
+    .where(assignments.c.subject_id.not_in(select(exclusions.c.subject_id).correlate(None)))
 )
 
 has_template = func.length(templates.c.vector) > 0

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, exists, insert, select, update
 
 from webface.db import schema as s
+from webface.db.catalog import size_of
 from webface.reasons import Reason
 
 Inputs = Mapping[str, Any]  # JSON
@@ -38,18 +39,18 @@ UNDRAFTED_SUBJECTS = select(s.subjects.c.id).where(~exists().where(s.drafts.c.su
 UNSEEDED_SUBJECTS = select(s.subjects.c.id).where(~exists().where(s.seeds.c.subject_id == s.subjects.c.id))
 UNASSIGNED_FACES = select(s.faces.c.id).where(~exists().where(s.assignments.c.face_id == s.faces.c.id))
 
-_WORK = {
-    Stage.DETECT: UNSEARCHED_PHOTOS,
-    Stage.EMBED: UNEMBEDDED_FACES,
-    Stage.SEED: UNSEEDED_SUBJECTS,
-    Stage.ASSIGN: UNASSIGNED_FACES,
+# Each stage owes a row of the second table to every row of the first.
+_OWED = {
+    Stage.EMBED: (s.faces, s.templates),
+    Stage.SEED: (s.subjects, s.seeds),
+    Stage.ASSIGN: (s.faces, s.assignments),
 }
 _ROWS = {
-    Stage.DETECT: [s.faces],
+    Stage.DETECT: [s.faces, s.comparisons],
     Stage.EMBED: [s.templates],
     Stage.SEED: [s.calibration, s.drafts, s.seeds],
     Stage.ASSIGN: [s.assignments, s.merges, s.lookalikes],
-    Stage.CURATE: [s.exclusions, s.holds, s.verdicts],
+    Stage.CURATE: [s.exclusions, s.holds, s.verdicts, s.tallies],
 }
 
 
@@ -62,7 +63,9 @@ def has_work(db: Connection, stage: Stage) -> bool:
     """Whether rows are missing, whatever the settings say by now."""
     if recorded_inputs(db, stage) is None:
         return True
-    return stage in _WORK and bool(db.scalar(select(_WORK[stage].exists())))
+    if stage == Stage.DETECT:
+        return bool(db.scalar(select(UNSEARCHED_PHOTOS.exists())))
+    return len({size_of(db, table) for table in _OWED.get(stage, ())}) > 1
 
 
 def begin_stage(db: Connection, stage: Stage, inputs: Inputs) -> None:
@@ -120,6 +123,11 @@ def outdate_curation(db: Connection) -> None:
     for table in _ROWS[Stage.CURATE]:
         db.execute(delete(table))
     db.execute(delete(s.stages).where(s.stages.c.name.in_([Stage.CURATE, EXPORT])))
+
+
+def outdate_export(db: Connection) -> None:
+    """Only its findings have changed."""
+    db.execute(delete(s.stages).where(s.stages.c.name == EXPORT))
 
 
 def photos_of(subject_ids: Ids) -> Select[int]:

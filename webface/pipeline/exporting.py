@@ -1,6 +1,8 @@
 """The `export` and `datasheet` verbs. They span stages, since the papers tell of them all."""
 
+import json
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
 from webface.curate.export import papers
@@ -9,7 +11,7 @@ from webface.curate.export.export import Order
 from webface.curate.export.export import export as export_faces
 from webface.curate.export.formats import Format
 from webface.curate.export.releases import RELEASES
-from webface.db.staleness import EXPORT, record_inputs
+from webface.db.staleness import EXPORT, record_inputs, recorded_inputs
 from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, as_setting, require_workspace
 from webface.errors import EmptyDatasetError
 from webface.pipeline.funnel import Funnel, read_funnel
@@ -81,15 +83,16 @@ def write_export(plan: Plan, held: Workspace, order: Order) -> Built:
             hold_back(db, plan.settings)
         funnel, provenance = read_funnel(db), given_provenance(db, plan.settings)
         if provenance is None:
-            provenance = describe(
-                db, plan.settings, funnel.for_papers(), {"name": plan.pack.name, "sha256": plan.pack.sha256}
-            )
-    description, is_new = export_faces(held, order, provenance)
+            pack = {"name": plan.pack.name, "sha256": plan.pack.sha256}
+            provenance = describe(db, plan.settings, funnel.for_papers(), pack)
+        asked = {
+            "folder": as_setting(plan.root, order.out),
+            "settings": plan.settings.of_dataset(),
+            "papers": sha256(json.dumps([order.format, order.crop, provenance]).encode()).hexdigest(),
+        }
+        is_current = not (order.release or provenance["rebuilt"]) and recorded_inputs(db, EXPORT) == asked
+    description, is_new = export_faces(held, order, provenance, is_current)
     if order.release is None:
         with held.catalog.begin() as db:
-            record_inputs(
-                db,
-                EXPORT,
-                {"folder": as_setting(plan.root, order.out), "settings": plan.settings.of_dataset()},
-            )
+            record_inputs(db, EXPORT, asked)
     return Built(order.out, description, funnel, {"export": description["faces"] if is_new else 0})

@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, FromClause, Select, func, select
+from sqlalchemy import Connection, FromClause, func, select, true
 
 from webface.curate.export.contents import IS_AT_HAND
 from webface.curate.export.findings import MISSING
 from webface.db import schema as s
-from webface.db.catalog import count
+from webface.db.catalog import count, size_of
 from webface.db.decisions import waiting_decisions
 from webface.db.staleness import (
     CRAWLS_UNDER_WAY,
     GIVEN,
-    UNASSIGNED_FACES,
     UNCOLLECTED_LINKS,
     UNSEARCHED_PHOTOS,
     Stage,
     has_work,
     recorded_inputs,
 )
+from webface.db.tallies import Tally
 from webface.reasons import Reason
 from webface.vision.align import PROFILE_TURN
 
@@ -84,27 +84,39 @@ class Funnel:
 def read_funnel(db: Connection) -> Funnel:
     if recorded_inputs(db, GIVEN):
         return _rebuilt(db)
-    next_stage = next(_stages_with_work(db), None)
-    faces = _step(db, s.faces, s.face_outcomes, UNASSIGNED_FACES)
-    subjects = _step(db, s.subjects, s.exclusions, None)
+    counted = FACES_COUNTED.read(db)
+    faces = _step(db, s.faces, counted["dropped"], size_of(db, s.faces) - size_of(db, s.assignments))
+    subjects = _step(db, s.subjects, count_dropped(db, s.exclusions))
     if has_work(db, Stage.CURATE):  # until then, nothing is known to be in
         faces, subjects = (Step(x.total, 0, x.waiting + x.kept, x.dropped) for x in (faces, subjects))
-    doubts = select(func.sum(1 - s.face_outcomes.c.confidence))
-    wrong = db.scalar(doubts.where(s.face_outcomes.c.reason.is_(None)))
     return Funnel(
         dropped_pages=count_dropped(db, s.pages),
-        links=_step(db, s.links, s.links, UNCOLLECTED_LINKS),
-        photos=_step(db, s.photos, s.photos, UNSEARCHED_PHOTOS),
+        links=_step(db, s.links, count_dropped(db, s.links), count(db, UNCOLLECTED_LINKS)),
+        photos=_step(db, s.photos, count_dropped(db, s.photos), count(db, UNSEARCHED_PHOTOS)),
         faces=faces,
         subjects=subjects,
         unknown_age=count(db, select(s.subjects.c.id).where(s.subjects.c.born.is_(None))),
         doubtful_pairs=count(db, select(s.lookalikes).where(s.lookalikes.c.doubtful)),
-        poses=_poses(db),
-        expected_wrong=None if wrong is None else round(wrong, 1),
-        questions=count(db, select(s.questions.c.place)),
+        poses=counted["poses"],
+        expected_wrong=counted["wrong"],
+        questions=size_of(db, s.questions),
         waiting_decisions=waiting_decisions(db),
-        next_stage=next_stage,
+        next_stage=next(_stages_with_work(db), None),
     )
+
+
+def _count_faces(db: Connection) -> dict[str, object]:
+    doubts = s.kept_faces.add_columns(func.sum(1 - s.verdicts.c.confidence))
+    is_curated = not has_work(db, Stage.CURATE)
+    wrong = db.scalar(doubts) if is_curated else None
+    return {
+        "dropped": count_dropped(db, s.face_outcomes if is_curated else s.assignments),
+        "poses": _poses(db),
+        "wrong": None if wrong is None else round(wrong, 1),
+    }
+
+
+FACES_COUNTED = Tally("funnel", _count_faces)
 
 
 def _rebuilt(db: Connection) -> Funnel:
@@ -112,11 +124,11 @@ def _rebuilt(db: Connection) -> Funnel:
     given, missing = s.given_faces.c, count_dropped(db, MISSING.subquery())
     faces, people = count(db, select(given.id)), count(db, select(given.subject_id).distinct())
     at_hand = count(db, select(given.subject_id).where(IS_AT_HAND).distinct())
-    links = _step(db, s.links, s.links, UNCOLLECTED_LINKS)
+    links = _step(db, s.links, count_dropped(db, s.links), count(db, UNCOLLECTED_LINKS))
     return Funnel(
         dropped_pages={},
         links=links,
-        photos=_step(db, s.photos, s.photos, None),
+        photos=_step(db, s.photos, count_dropped(db, s.photos)),
         faces=Step(faces, faces - sum(missing.values()), 0, missing),
         subjects=Step(people, at_hand, 0, {Reason.TOO_FEW: people - at_hand} if people > at_hand else {}),
         next_stage="crawl" if links.waiting else None,
@@ -132,16 +144,16 @@ def _stages_with_work(db: Connection) -> Iterator[str]:
 
 
 def _poses(db: Connection) -> dict[str, dict[str, int]]:
-    pose = func.iif(s.faces.c.turn < PROFILE_TURN, "frontal", "profile")
-    counts = select(pose, func.count(), func.count().filter(s.assignments.c.reason.is_(None)))
-    rows = db.execute(counts.join_from(s.faces, s.assignments).group_by(pose).order_by(pose))
-    return {name: {"faces": faces, "labelled": labelled} for name, faces, labelled in rows}
+    is_frontal, is_labelled = s.faces.c.turn < PROFILE_TURN, s.assignments.c.reason.is_(None)
+    counts = (func.count().filter(one) for one in (true(), is_labelled, is_frontal, is_frontal & is_labelled))
+    faces, labelled, *frontal = db.execute(select(*counts).join_from(s.faces, s.assignments)).one()
+    poses = {"frontal": frontal, "profile": (faces - frontal[0], labelled - frontal[1])}
+    return {name: {"faces": seen, "labelled": named} for name, (seen, named) in poses.items() if seen}
 
 
-def _step(db: Connection, rows: FromClause, outcomes: FromClause, waiting: Select[int] | None) -> Step:
-    total, dropped = count(db, select(rows.c.id)), count_dropped(db, outcomes)
-    undecided = 0 if waiting is None else count(db, waiting)
-    return Step(total, total - undecided - sum(dropped.values()), undecided, dropped)
+def _step(db: Connection, rows: FromClause, dropped: dict[str, int], waiting: int = 0) -> Step:
+    total = size_of(db, rows)
+    return Step(total, total - waiting - sum(dropped.values()), waiting, dropped)
 
 
 def count_dropped(db: Connection, outcomes: FromClause) -> dict[str, int]:

@@ -86,7 +86,10 @@ def _prospects(db: Connection, settings: Settings, benchmarks: list[Benchmark]) 
     subjects = db.execute(
         select(s.subjects, photos.label("images")).order_by(*s.subjects.c["name", "key"])
     ).all()
-    dropped = excluded_subjects(subjects, removals(find_matches(subjects, benchmarks, settings)), settings)
+    images = {one.id: one.images for one in subjects}
+    dropped = excluded_subjects(
+        subjects, images, removals(find_matches(subjects, benchmarks, settings)), settings
+    )
     return [
         Prospect(one.key, one.name, one.born, one.images, *dropped.get(one.id, (None, None)))
         for one in subjects

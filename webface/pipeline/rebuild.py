@@ -19,7 +19,7 @@ from webface.curate.export.face import MANIFEST, Face
 from webface.curate.export.papers import require_sound
 from webface.curate.export.redaction import classes_of, faces_of
 from webface.db import schema as s
-from webface.db.catalog import count
+from webface.db.catalog import add_rows, count
 from webface.db.objections import against_photos
 from webface.db.staleness import GIVEN, record_inputs, recorded_inputs
 from webface.errors import WebfaceError
@@ -61,11 +61,7 @@ def record_links(db: Connection, links: Links) -> None:
 def hold_back(db: Connection, settings: Settings) -> None:
     """This workspace's own settings hold too, as for licences."""
     db.execute(delete(s.holds))
-    for batch in batched(against_photos(db, settings.licenses), 1000):
-        db.execute(
-            insert(s.holds),
-            [{"photo_id": one.id, "reason": one.reason, "detail": one.detail} for one in batch],
-        )
+    add_rows(db, s.holds, against_photos(db, settings.licenses))
 
 
 def given_provenance(db: Connection, settings: Settings) -> Description | None:

@@ -17,6 +17,7 @@ from webface.curate.export.export import Order
 from webface.curate.export.folder import require_replaceable
 from webface.curate.export.writing import crop_of
 from webface.db.staleness import GIVEN, Stage, recorded_inputs
+from webface.db.tallies import tallying
 from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, require_workspace
 from webface.errors import WebfaceError
 from webface.model import api
@@ -24,11 +25,11 @@ from webface.model.options import TrainOptions
 from webface.model.runs import Run
 from webface.pipeline.erasure.erase import enforce_list
 from webface.pipeline.exporting import Built, export_folder, write_export
-from webface.pipeline.funnel import Funnel, read_funnel
+from webface.pipeline.funnel import FACES_COUNTED, Funnel, read_funnel
 from webface.pipeline.plan import Options, Plan, finish_erasing, reading
 from webface.pipeline.preview import Preview, preview_crawl
 from webface.pipeline.rebuild import Links, open_links, record_links
-from webface.pipeline.report.page import REPORT_FILE, require_our_report, write_report
+from webface.pipeline.report.page import REPORT_FILE, REPORT_TALLIES, require_our_report, write_report
 from webface.progress import say
 
 
@@ -62,8 +63,9 @@ def build(
         work["embed"] = embed_faces(held, plan.pack, device)
         work["seed"] = seed_subjects(held)
         work["assign"] = assign_faces(held)
-        work["curate"] = curate_subjects(held, benchmarks, plan.pack, device)
-        built = write_export(plan, held, Order(dataset))
+        work["curate"] = _curated(plan, held)
+        with tallying(held.catalog, REPORT_TALLIES):
+            built = write_export(plan, held, Order(dataset))
         write_report(held, plan.root / REPORT_FILE)
     return replace(built, work=work | built.work, report=plan.root / REPORT_FILE).unless_empty()
 
@@ -124,7 +126,7 @@ def assign(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
 
 def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
     with _ready_for(Stage.CURATE, workspace) as (plan, held):
-        return curate_subjects(held, plan.benchmarks, plan.pack, plan.device)
+        return _curated(plan, held)
 
 
 def report(
@@ -166,6 +168,12 @@ def _ready_for(stage: Stage, workspace: str | Path) -> Iterator[tuple[Plan, Work
     with plan.hold() as held:
         plan.require_done(held, before=stage)
         yield plan, held
+
+
+def _curated(plan: Plan, held: Workspace) -> int:
+    subjects = curate_subjects(held, plan.benchmarks, plan.pack, plan.device)
+    with tallying(held.catalog, [FACES_COUNTED]):
+        return subjects
 
 
 def _crawled(plan: Plan, given: str | Path) -> Crawled:

@@ -1,15 +1,14 @@
 """The catalog's faces and lists, as an export has them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from webface.curate.export.enrolment import Enrolment
 from webface.curate.export.face import Face
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, merged_into
+from webface.db.catalog import AnyRow, merged_into, one_of
 from webface.reasons import Reason
 from webface.tables import csv_line
 from webface.vision.align import LOOSE_MARGIN
@@ -31,15 +30,12 @@ _OTHER_FACES = (
     .scalar_subquery()
 )
 EXPORTED_FACES = (
-    select(
-        *s.subjects.c["key", "name"], *s.photos.c["sha256", "aligned"], *s.assignments.c["score", "reviewed"]
-    )
-    .add_columns(s.face_outcomes.c.confidence, *s.faces.c["x1", "y1", "x2", "y2", "landmarks"])
+    s.kept_faces.add_columns(*s.subjects.c["key", "name"], *s.photos.c["sha256", "aligned"])
+    .add_columns(*s.assignments.c["score", "reviewed"], s.verdicts.c.confidence)
+    .add_columns(*s.faces.c["x1", "y1", "x2", "y2", "landmarks"])
     .add_columns(*_cited.c["image", "license", "author", "page", "taken"])
-    .select_from(s.assignments.join(s.subjects).join(s.faces).join(s.photos))
-    .join(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id)
+    .join(s.subjects, s.subjects.c.id == s.assignments.c.subject_id + 0)
     .join(_cited, _cited.c.id == CITED_LINK)
-    .where(s.face_outcomes.c.reason.is_(None))
 )
 # Of a rebuilt dataset, those whose photo could be had.
 _stored, _hold = s.photos.alias(), s.holds.alias()
@@ -51,16 +47,18 @@ IS_AT_HAND = (
 )
 
 
-def labelled_faces(db: Connection, enrolment: Enrolment, hold_out: float) -> Iterator[Face]:
+def labelled_faces(db: Connection, held_out: Set[str], but: Set[str]) -> Iterator[Face]:
+    """Both sets are of subjects' keys. Those in `but` are passed over."""
     keys, into = dict(db.execute(select(s.subjects.c.id, s.subjects.c.key)).all()), merged_into(db)
-    held_out = {key for key in enrolment.hashes if enrolment.is_held_out(key, hold_out)}
     doubtful = select(*s.lookalikes.c["subject_id", "other_id"]).where(s.lookalikes.c.doubtful)
     pairs = ({keys[into.get(one, one)] for one in pair} for pair in db.execute(doubtful))
     # Whoever may also be in the training part, under another id, is in neither.
     unsafe = {key for pair in pairs if pair - held_out for key in pair & held_out}
-    for row in db.execute(EXPORTED_FACES.add_columns(_OTHER_FACES.label("others"))):
-        if row.key not in unsafe:
-            yield _face(row, row.key in held_out)
+    faces = EXPORTED_FACES.add_columns(_OTHER_FACES.label("others"))
+    if but:
+        wanted = select(s.subjects.c.id).where(~one_of(s.subjects.c.key, but)).correlate(None)
+        faces = faces.where(s.assignments.c.subject_id.in_(wanted))
+    return (_face(row, row.key in held_out) for row in db.execute(faces) if row.key not in unsafe)
 
 
 def given_faces(db: Connection) -> Iterator[Face]:

@@ -10,18 +10,21 @@ from typing import get_args
 
 from sqlalchemy import Connection, insert
 
+from webface import __version__
 from webface.addresses import is_url
 from webface.batches import batched
 from webface.curate.export import contents, releases
-from webface.curate.export.description import Description
+from webface.curate.export.description import Description, read_description
 from webface.curate.export.enrolment import Enrolment
 from webface.curate.export.face import Face
 from webface.curate.export.findings import findings, missing_faces
 from webface.curate.export.folder import require_replaceable
 from webface.curate.export.formats import LAYOUTS, Format
+from webface.curate.export.reuse import Earlier, Reuse, exported_people, note_written
 from webface.curate.export.spool import Spool
 from webface.curate.export.writing import Export
 from webface.db import schema as s
+from webface.db.staleness import Stage, recorded_inputs
 from webface.db.workspace import Workspace, as_setting
 from webface.errors import WebfaceError
 from webface.files import new_folder, remove_unfinished
@@ -48,35 +51,65 @@ class Order:
             raise WebfaceError("--opaque is for a release. Add --release NAME.")
 
 
-def export(workspace: Workspace, order: Order, provenance: Description) -> tuple[Description, bool]:
-    """Replace the folder whole, unless it is up to date. Return its description, and whether it is new."""
+def export(
+    workspace: Workspace, order: Order, provenance: Description, is_current: bool
+) -> tuple[Description, bool]:
+    """Replace the folder, unless it is up to date. Return its description, and whether it is new.
+
+    `is_current` says that neither the catalog nor the order has changed since the folder was written.
+    """
     out, folder = order.out, as_setting(workspace.root, order.out)
     remove_unfinished(out)
     with workspace.catalog.connect() as db:
         with db.begin():
             if order.release is not None:
                 releases.require_new(db, workspace.root, order.release)
-            require_replaceable(out)
-            planned = _plan(db, workspace, order, provenance)
+            earlier = Earlier.at(db, folder, out)
+            if not earlier or earlier.incomplete:  # or else it has all of our files, and no other
+                require_replaceable(out)
+            elif is_current:
+                return read_description(out) or {}, False
+            planned = _plan(db, workspace, order, provenance, earlier)
             db.execute(insert(s.exports).prefix_with("OR IGNORE").values(folder=folder))
         with closing(planned.spool), db.begin():
-            if planned.is_in(out):
-                return planned.description, False
-            workers = pool_size(workspace.settings.workers)
-            with new_folder(out) as filling:
-                planned.write(filling, partial(_from_store, workspace, workers), workers)
-                require_replaceable(out)  # again, since cropping can take an hour
-            if order.release is not None:
+            if is_new := not planned.is_in(out):
+                workers = pool_size(workspace.settings.workers)
+                with new_folder(out, keeping=planned.reuse.crops) as filling:
+                    planned.write(filling, partial(_from_store, workspace, workers), workers)
+                    require_replaceable(out)  # again, since cropping can take an hour
+            if order.release is None:
+                note_written(db, folder, out, planned.reuse)
+            else:
                 releases.mark_written(db, order.release)
-    return planned.description, True
+    return planned.description, is_new
 
 
-def _plan(db: Connection, workspace: Workspace, order: Order, provenance: Description) -> Export:
-    enrolment, settings, layout = Enrolment(db), workspace.settings, LAYOUTS[order.format]
-    is_rebuilt = provenance["rebuilt"] is not None
-    spool = Spool(
-        contents.given_faces(db) if is_rebuilt else contents.labelled_faces(db, enrolment, settings.hold_out)
+def _own_faces(
+    db: Connection, order: Order, held_out: set[str], earlier: Earlier | None
+) -> tuple[Spool, Reuse]:
+    """Only `folders` keeps each person apart, and so can be reused."""
+    is_reusable = order.format == "folders" and order.release is None
+    people = [one for one in exported_people(db) if one.id not in held_out] if is_reusable else []
+    # The detector's inputs settle which other faces are painted over.
+    reuse = Reuse.of(
+        people, repr((__version__, order.crop or "loose", recorded_inputs(db, Stage.DETECT))), earlier
     )
+    unchanged = [one for one in people if one.folder in reuse.lines]
+    spool = Spool(contents.labelled_faces(db, held_out, but={one.id for one in unchanged}))
+    for person in unchanged:
+        spool.count_in(person)
+    return spool, reuse
+
+
+def _plan(
+    db: Connection, workspace: Workspace, order: Order, provenance: Description, earlier: Earlier | None
+) -> Export:
+    enrolment, settings, layout = Enrolment(db), workspace.settings, LAYOUTS[order.format]
+    if is_rebuilt := provenance["rebuilt"] is not None:
+        spool, reuse = Spool(contents.given_faces(db)), Reuse()
+    else:
+        held_out = {key for key in enrolment.hashes if enrolment.is_held_out(key, settings.hold_out)}
+        spool, reuse = _own_faces(db, order, held_out, earlier)
     lists = {
         "excluded.csv": partial(contents.excluded, db),
         "findings.csv": partial(missing_faces if is_rebuilt else findings, db),
@@ -107,7 +140,7 @@ def _plan(db: Connection, workspace: Workspace, order: Order, provenance: Descri
     if order.format != "folders" or order.release is not None:
         numbers = enrolment.classes([keys[id_] for id_ in spool.training], for_good=order.release is not None)
         classes = {id_: numbers[keys[id_]] for id_ in spool.training}
-    planned = Export(spool, order.format, order.crop or layout.crop, classes, provenance, lists)
+    planned = Export(spool, order.format, order.crop or layout.crop, classes, provenance, lists, reuse)
     if settings.hold_out and spool.training and not planned.pairs and not is_rebuilt:
         raise WebfaceError(
             f"Holding out {settings.hold_out:.0%} gives {len(spool.held_out)} people, too few for ten "

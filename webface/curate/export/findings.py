@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from webface.curate.export.contents import CITED_LINK, IS_AT_HAND
 from webface.curate.export.face import Face
@@ -24,10 +24,27 @@ _FACE = (
     .correlate(_link, _tag, s.merges)
     .scalar_subquery()
 )
+_label = s.assignments.c
+_its_exclusion, _sibling = s.exclusions.alias(), s.links.alias()
+# Most tags give a face of the dataset, from a photo that is listed once.
+_IS_PLAINLY_IN = (
+    s.kept_faces.add_columns(_label.face_id)
+    .where(s.faces.c.photo_id == _link.c.photo_id, _label.subject_id + 0 == _tag.c.subject_id)
+    .where(
+        ~exists()
+        .where(_sibling.c.photo_id == s.faces.c.photo_id, _sibling.c.id != _link.c.id)
+        .correlate(s.faces, _link)
+    )
+    .correlate(_link, _tag)
+    .exists()
+)
+_outcomes = (s.holds, s.verdicts, _its_exclusion)
 _QUERY = (
-    select(*_link.c["image", "location"], *s.subjects.c["key", "name"])
+    select(*_link.c["image", "location"], *s.subjects.c["key", "name"], _label.face_id)
     .add_columns(
-        *s.face_outcomes.c["face_id", "reason", "detail"], s.exclusions.c.reason.label("subject_reason")
+        func.coalesce(_label.reason, *(table.c.reason for table in _outcomes)).label("reason"),
+        func.coalesce(*(table.c.detail for table in _outcomes)).label("detail"),
+        s.exclusions.c.reason.label("subject_reason"),
     )
     .add_columns(_cited.c.location.label("cited"), _cited.c.image.label("cited_image"))
     .add_columns(
@@ -37,15 +54,18 @@ _QUERY = (
             for column in ("reason", "detail")
         )
     )
-    .select_from(_tag.join(_link).join(s.subjects, s.subjects.c.id == _tag.c.subject_id))
+    .select_from(_tag.join(_link).join(s.subjects, s.subjects.c.id == _tag.c.subject_id + 0))
     .outerjoin(s.photos, s.photos.c.id == _link.c.photo_id)
     .outerjoin(s.seeds, s.seeds.c.subject_id == s.subjects.c.id)
     .outerjoin(s.exclusions, s.exclusions.c.subject_id == s.subjects.c.id)
     .outerjoin(s.merges, s.merges.c.subject_id == s.subjects.c.id)
     .outerjoin(s.faces, s.faces.c.id == _FACE)
-    .outerjoin(s.assignments, s.assignments.c.face_id == s.faces.c.id)
-    .outerjoin(s.face_outcomes, s.face_outcomes.c.face_id == s.faces.c.id)
-    .outerjoin(_cited, _cited.c.id == CITED_LINK)
+    .outerjoin(s.assignments, _label.face_id == s.faces.c.id)
+    .outerjoin(s.holds, s.holds.c.photo_id == s.faces.c.photo_id)
+    .outerjoin(s.verdicts, s.verdicts.c.face_id == s.faces.c.id)
+    .outerjoin(_its_exclusion, (_its_exclusion.c.subject_id == _label.subject_id) & _label.reason.is_(None))
+    .outerjoin(_cited, _cited.c.id == func.iif(_label.reason.is_(None), CITED_LINK, None))
+    .where(_link.c.reason.is_not(None) | ~_IS_PLAINLY_IN)
     .order_by(_link.c.image, s.subjects.c.key, _link.c.location)
 )
 _given = s.given_faces.c

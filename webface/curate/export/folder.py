@@ -1,13 +1,12 @@
 """Tell an export's folder from anybody else's, before it is replaced."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from webface.curate.export import formats, verification
 from webface.curate.export.description import read_description
 from webface.errors import WebfaceError
-from webface.files import is_litter
+from webface.files import entries_below
 
 _TABLES = r"(manifest|excluded|findings|classes|attribution)\.csv"
 _PAPERS = r"(dataset|croissant)\.json|DATASHEET\.md|SHA256SUMS"
@@ -33,15 +32,7 @@ def require_replaceable(out: Path) -> None:
 def foreign_file(out: Path) -> str | None:
     """The first thing in the folder that no export put there."""
     is_described = read_description(out) is not None
-    for name in _contents(out):
-        if not is_described or not _OURS.fullmatch(name) or (out / name).is_symlink():
+    for name, entry in entries_below(out):
+        if not is_described or not _OURS.fullmatch(name) or entry.is_symlink():
             return name
     return None
-
-
-def files_in(out: Path) -> set[str]:
-    return {name for name in _contents(out) if (out / name).is_file()}
-
-
-def _contents(out: Path) -> Iterator[str]:
-    return (path.relative_to(out).as_posix() for path in out.rglob("*") if not is_litter(path))

@@ -1,6 +1,6 @@
 """The papers that go with every export: a datasheet, Croissant metadata, the credits, and checksums."""
 
-import hashlib
+import heapq
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -8,20 +8,18 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError
 
+from webface.curate.export.checksums import CHECKSUMS, checksum_line, name_in
 from webface.curate.export.description import DESCRIPTION, Description, read_description
 from webface.curate.export.face import MANIFEST, Face
 from webface.errors import WebfaceError
+from webface.files import entries_below
 from webface.licenses import deed_of
 from webface.reasons import Reason
 from webface.tables import csv_line
 from webface.text import printable
 
-DATASHEET, CROISSANT, ATTRIBUTION, CHECKSUMS = (
-    "DATASHEET.md",
-    "croissant.json",
-    "attribution.csv",
-    "SHA256SUMS",
-)
+DATASHEET, CROISSANT, ATTRIBUTION = "DATASHEET.md", "croissant.json", "attribution.csv"
+ATTRIBUTION_HEADER = csv_line(["file", "author", "license", "license_url", "page", "image", "changes"])
 
 _CROISSANT_TERMS = (
     "citeAs column extract field fileProperty fileObject fileSet format includes isLiveDataset jsonPath "
@@ -47,6 +45,7 @@ _COLUMNS = {
     **dict.fromkeys(("x1", "y1", "x2", "y2"), "sc:Float"),
 }
 _MEDIA = {".csv": "text/csv", ".tar": "application/x-tar", ".rec": "application/x-recordio"}
+_MEDIA_LINES = tuple(f"{suffix}\n" for suffix in _MEDIA)
 _CROPS = {"folders": "*/*.*", "imagefolder": "train/*/*.*"}
 
 
@@ -79,7 +78,6 @@ def require_sound(folder: Path) -> None:
 
 
 def attribution(faces: Iterable[tuple[str, Face]]) -> Iterator[str]:
-    yield csv_line(["file", "author", "license", "license_url", "page", "image", "changes"])
     for file, face in faces:
         credit = [face.author or "unknown", face.license or "unknown", deed_of(face.license or "")]
         yield csv_line(
@@ -87,19 +85,17 @@ def attribution(faces: Iterable[tuple[str, Face]]) -> Iterator[str]:
         )
 
 
-def seal(root: Path, description: Description) -> None:
-    """Write the two papers that hold the other files' hashes."""
-    files = sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
+def seal(root: Path, description: Description, to_come: Iterable[str]) -> None:
+    """Write the two papers that hold the other files' hashes. `to_come` has those of files not yet there."""
+    names = sorted(name for name, entry in entries_below(root) if entry.is_file())
+    listed = {}
     with (root / CHECKSUMS).open("w", newline="") as sums:
-        listed: dict[str, str] = {}
-        for name in files:
-            with (root / name).open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            sums.write(f"{digest}  {name}\n")
-            listed |= {name: digest} if name.endswith(tuple(_MEDIA)) else {}
-        data = json.dumps(_croissant(description, listed), indent=2).encode() + b"\n"
-        (root / CROISSANT).write_bytes(data)
-        sums.write(f"{hashlib.sha256(data).hexdigest()}  {CROISSANT}\n")
+        for line in heapq.merge((checksum_line(root, name) for name in names), to_come, key=name_in):
+            sums.write(line)
+            if line.endswith(_MEDIA_LINES):
+                listed[name_in(line)] = line[:64]
+        (root / CROISSANT).write_bytes(json.dumps(_croissant(description, listed), indent=2).encode() + b"\n")
+        sums.write(checksum_line(root, CROISSANT))
 
 
 def _croissant(description: Description, files: dict[str, str]) -> dict[str, object]:

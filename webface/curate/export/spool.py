@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from webface.curate.export.face import Face
+from webface.curate.export.reuse import Person
 
 
 class Spool:
@@ -31,6 +32,12 @@ class Spool:
     def __iter__(self) -> Iterator[Face]:
         yield from self.faces()
         yield from self.faces(held_out=True)
+
+    def count_in(self, person: Person) -> None:
+        """Somebody in the training part whose faces need not be read."""
+        self.names[person.id], self.training[person.id] = person.name, person.licenses.total()
+        self.licenses.update(person.licenses)
+        self.aligned += person.aligned
 
     def close(self) -> None:
         self._db.close()

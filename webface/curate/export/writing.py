@@ -1,21 +1,22 @@
 """Write an export, whether its faces come from the catalog, from links or from an older export."""
 
+import heapq
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, tee
 from pathlib import Path
 
 from webface.curate.export import papers, verification
+from webface.curate.export.checksums import CHECKSUMS, incomplete_parts
 from webface.curate.export.description import DESCRIPTION, Description
 from webface.curate.export.face import HEADER, MANIFEST, Face
-from webface.curate.export.folder import files_in
 from webface.curate.export.formats import LAYOUTS, Format, Sample, write_file
 from webface.curate.export.naming import folder_name
+from webface.curate.export.reuse import Reuse
 from webface.curate.export.spool import Spool
 from webface.curate.export.verification import VERIFICATION
-from webface.files import read_lines
 from webface.names import names_sha256
 from webface.progress import progress_bar
 from webface.tables import csv_line
@@ -36,6 +37,7 @@ class Export:
     classes: Mapping[str, int] | None  # by id
     provenance: Description
     lists: Mapping[str, Callable[[], Iterable[str]]]  # the lines of further files, by name
+    reuse: Reuse = field(default_factory=Reuse)  # the spool only counts those whose lines this has
 
     @cached_property
     def pairs(self) -> list[verification.Pair]:
@@ -69,16 +71,20 @@ class Export:
         return contents | {name: value for name, value in self.provenance.items() if name not in contents}
 
     def write(self, root: Path, cropper: Cropper, workers: int) -> None:
-        """Fill an empty folder."""
+        """Fill an empty folder, but for the crops that are reused."""
         if write := LAYOUTS[self.format].write:
-            with progress_bar("Export", self.spool.training.total() + self.spool.held_out.total()) as bar:
+            sizes = self._folders(self.spool.training).items()
+            to_cut = sum(faces for folder, faces in sizes if folder not in self.reuse.crops)
+            with progress_bar("Export", to_cut + self.spool.held_out.total()) as bar:
 
                 def counted(faces: Iterable[Face], crop: Crop) -> Iterator[bytes]:
                     for image in cropper(faces, crop):
                         bar.advance(1)
                         yield image
 
-                samples, ahead = tee(self._samples())
+                samples, ahead = tee(
+                    one for one in self._samples() if one.face.folder not in self.reuse.crops
+                )
                 write(root, zip(samples, counted((one.face for one in ahead), self.crop), strict=True))
                 images = counted(self.spool.faces(held_out=True), "loose")
                 for (file, _), image in zip(self._held_out(), images, strict=True):
@@ -89,26 +95,32 @@ class Export:
             (root / name).parent.mkdir(exist_ok=True)
             with (root / name).open("w", encoding="utf-8", newline="") as text:
                 text.writelines(lines)
-        papers.seal(root, self.description)
+        papers.seal(root, self.description, self.reuse.checksums())
 
     def is_in(self, root: Path) -> bool:
         """Whether the folder has this very export, and all of it."""
-        if not (root / papers.CHECKSUMS).exists():
-            return False
-        listed = {line[66:].rstrip() for line in read_lines(root / papers.CHECKSUMS)} | {papers.CHECKSUMS}
-        documents = self._documents().items()
-        return all(_holds(root / name, lines) for name, lines in documents) and listed == files_in(root)
+        has_documents = all(_holds(root / name, lines) for name, lines in self._documents().items())
+        return has_documents and (root / CHECKSUMS).exists() and not incomplete_parts(root)
 
     def _documents(self) -> dict[str, Iterable[str]]:
         def training() -> Iterator[tuple[str, Face]]:
             return ((LAYOUTS[self.format].file(sample), sample.face) for sample in self._samples())
 
+        def with_reused(table: str, rows: Iterable[str]) -> Iterable[str]:
+            return heapq.merge(rows, self.reuse.rows_of(table))  # both are in the order of their files
+
         held_out = ((f"{VERIFICATION}/{file}", face) for file, face in self._held_out())
         documents: dict[str, Iterable[str]] = {
             DESCRIPTION: [json.dumps(self.description, indent=2) + "\n"],
             papers.DATASHEET: [papers.datasheet(self.description) + "\n"],
-            MANIFEST: chain([HEADER], (face.row(file, self.crop) for file, face in training())),
-            papers.ATTRIBUTION: papers.attribution(chain(training(), held_out)),
+            MANIFEST: chain(
+                [HEADER], with_reused(MANIFEST, (face.row(file, self.crop) for file, face in training()))
+            ),
+            papers.ATTRIBUTION: chain(
+                [papers.ATTRIBUTION_HEADER],
+                with_reused(papers.ATTRIBUTION, papers.attribution(training())),
+                papers.attribution(held_out),
+            ),
         }
         if self.classes is not None:
             rows = sorted((number, id_, self.spool.names[id_]) for id_, number in self.classes.items())
@@ -131,7 +143,10 @@ class Export:
 
     @property
     def _held_out_folders(self) -> dict[str, int]:
-        return {folder_name(id_, self.spool.names[id_]): faces for id_, faces in self.spool.held_out.items()}
+        return self._folders(self.spool.held_out)
+
+    def _folders(self, sizes: Mapping[str, int]) -> dict[str, int]:
+        return {folder_name(id_, self.spool.names[id_]): faces for id_, faces in sizes.items()}
 
     def _geometry(self) -> dict[str, object]:
         encoded = {"size": SIZES[self.crop], "jpeg_quality": JPEG_QUALITY}

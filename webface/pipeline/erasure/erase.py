@@ -148,6 +148,7 @@ def _erase_rows(db: Connection, found: Found) -> None:
         _erase_mentions(db, found)
     if ids or found.photos:
         outdate_photos(db, photo_ids.correlate(None))
+        db.execute(update(s.exports).values(seal=None, prints=None))
     is_given = one_of(s.given_faces.c.location, [link.location for link in found.links])
     db.execute(delete(s.given_faces).where(is_given | one_of(s.given_faces.c.sha256, found.hashes)))
     db.execute(delete(s.links).where(one_of(s.links.c.id, [link.id for link in found.links])))

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from webface.arrays import Floats
 from webface.db import schema as s
+from webface.db.tallies import Tally
 from webface.reasons import Reason
 from webface.vision.align import PROFILE_TURN
 
@@ -60,45 +62,59 @@ class Histogram:
 
 
 def images_per_subject(db: Connection, minimum: int) -> Histogram | None:
-    def subjects(which: ColumnElement[bool]) -> Counts:
-        sizes = select(func.count().label("images")).where(which).group_by(_outcome.subject_id).subquery()
-        return _counts(db, sizes.c.images)
-
-    series = {
-        "in the dataset": subjects(_outcome.reason.is_(None)),
-        "too few": subjects(_outcome.reason == Reason.TOO_FEW),
-    }
-    return Histogram.of(series, {f"minimum {minimum}": minimum}, 1)
+    return Histogram.of(_SIZES.read(db), {f"minimum {minimum}": minimum}, 1)
 
 
 def scores(db: Connection) -> Histogram | None:
-    score, reason = func.round(s.assignments.c.score, 4), s.assignments.c.reason
-    series = {
-        "got a name": _counts(db, score, reason.is_(None)),
-        "got none": _counts(db, score, reason.is_not(None)),
-    }
     thresholds = db.execute(select(*s.calibration.c["link", "accept"])).mappings()
     marks = {f"{name} {value:.3f}": value for row in thresholds for name, value in row.items()}
-    return Histogram.of(series, marks, 0.001)
+    return Histogram.of(_SCORES.read(db), marks, 0.001)
 
 
 def poses(db: Connection) -> Histogram | None:
-    return Histogram.of(_of_kept(db, func.round(s.faces.c.turn, 3)), {"profile": PROFILE_TURN}, 0.01)
+    return Histogram.of(_TURNS.read(db), {"profile": PROFILE_TURN}, 0.01)
 
 
 def face_sizes(db: Connection) -> Histogram | None:
-    side = func.max(s.faces.c.x2 - s.faces.c.x1, s.faces.c.y2 - s.faces.c.y1)
-    return Histogram.of(_of_kept(db, func.round(side)), {}, 1)
+    return Histogram.of(_SIDES.read(db), {}, 1)
 
 
 def _quantile(values: Floats, times: Floats, share: float) -> float:
     return float(np.quantile(values, share, weights=times, method="inverted_cdf"))
 
 
-def _of_kept(db: Connection, value: ColumnElement[Any]) -> dict[str, Counts]:
-    return {"in the dataset": _counts(db, value, _outcome.face_id == s.faces.c.id, _outcome.reason.is_(None))}
+def _subject_sizes(db: Connection) -> dict[str, Counts]:
+    def subjects(which: ColumnElement[bool]) -> Counts:
+        sizes = select(func.count().label("images")).where(which).group_by(_outcome.subject_id + 0).subquery()
+        return _counts(db, select(), sizes.c.images)
+
+    return {
+        "in the dataset": subjects(_outcome.reason.is_(None)),
+        "too few": subjects(_outcome.reason == Reason.TOO_FEW),
+    }
 
 
-def _counts(db: Connection, value: ColumnElement[Any], *wanted: ColumnElement[bool]) -> Counts:
-    counted = select(value, func.count()).where(value.is_not(None), *wanted).group_by(value)
+def _scores(db: Connection) -> dict[str, Counts]:
+    score, reason = func.round(s.assignments.c.score * 10_000) / 10_000, s.assignments.c.reason
+    return {
+        "got a name": _counts(db, select().where(reason.is_(None)), score),
+        "got none": _counts(db, select().where(reason.is_not(None)), score),
+    }
+
+
+def _of_kept(value: ColumnElement[Any], db: Connection) -> dict[str, Counts]:
+    return {"in the dataset": _counts(db, s.kept_faces, value)}
+
+
+def _counts(db: Connection, rows: Select[*tuple[Any, ...]], value: ColumnElement[Any]) -> Counts:
+    counted = rows.add_columns(value, func.count()).where(value.is_not(None)).group_by(value)
     return [(value, times) for value, times in db.execute(counted)]
+
+
+_face = s.faces.c
+TALLIES = _SIZES, _SCORES, _TURNS, _SIDES = (
+    Tally("sizes", _subject_sizes),
+    Tally("scores", _scores),
+    Tally("turns", partial(_of_kept, func.round(_face.turn * 1000) / 1000)),
+    Tally("sides", partial(_of_kept, func.round(func.max(_face.x2 - _face.x1, _face.y2 - _face.y1)))),
+)

@@ -19,6 +19,7 @@ from webface.pipeline.report import charts, tables
 from webface.reasons import Reason
 
 REPORT_FILE = "report.html"
+REPORT_TALLIES = (*charts.TALLIES, tables.LICENCES)
 _OUR_MARK = b'<meta name="generator" content="webface'
 
 
@@ -59,7 +60,7 @@ def write_report(workspace: Workspace, file: Path, faces: bool = False) -> None:
             poses=charts.poses(db),
             sizes=charts.face_sizes(db),
             has_folders=count(db, select(s.sources).where(s.sources.c.kind == s.Kind.FOLDERS)),
-            licences=tables.licences(db),
+            licences=tables.LICENCES.read(db),
             overlap=tables.overlap(db),
             purity=estimate(db, Pool.ACCEPTED, SAVED),
             loss=estimate(db, Pool.REJECTED, SAVED),

@@ -14,13 +14,14 @@ from webface.curate.export.contents import EXPORTED_FACES
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
 from webface.db.store import PhotoStore
+from webface.db.tallies import Tally
 from webface.progress import say
 from webface.reasons import Reason
 from webface.vision.previews import face_preview
 
 # People and images, from Huang et al. 2007 and Yi et al. 2014.
 PUBLISHED_SIZES = {"LFW": (5_749, 13_233), "CASIA-WebFace": (10_575, 494_414)}
-_LICENCES, _SHOWN_SUBJECTS, _SHOWN_FACES = 10, 12, 8
+_SHOWN_LICENCES, _SHOWN_SUBJECTS, _SHOWN_FACES = 10, 12, 8
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,17 @@ class BenchmarkRow:
     cleared: bool | None
 
 
-def licences(db: Connection) -> list[tuple[str, int]]:
+def _licences(db: Connection) -> list[tuple[str, int]]:
     """The dataset's faces by their photo's licence, commonest first."""
     licence = func.coalesce(EXPORTED_FACES.selected_columns.license, "Unknown")
     counted = EXPORTED_FACES.with_only_columns(licence, func.count()).group_by(licence)
     rows = [(name, faces) for name, faces in db.execute(counted.order_by(func.count().desc(), licence))]
-    shown = [row for at, row in enumerate(rows) if at < _LICENCES or row[0] == "Unknown"]
-    rest = [faces for name, faces in rows[_LICENCES:] if name != "Unknown"]
+    shown = [row for at, row in enumerate(rows) if at < _SHOWN_LICENCES or row[0] == "Unknown"]
+    rest = [faces for name, faces in rows[_SHOWN_LICENCES:] if name != "Unknown"]
     return [*shown, (f"{len(rest):,} more", sum(rest))] if rest else shown
+
+
+LICENCES = Tally("licences", _licences)
 
 
 def overlap(db: Connection) -> list[AnyRow]:
@@ -91,6 +95,9 @@ def some_faces(db: Connection, store: PhotoStore) -> list[tuple[str, list[str]]]
         return b64encode(face_preview(store.path(face.sha256), box)).decode()
 
     return [
-        (name, [*map(jpeg, db.execute(kept.where(s.subjects.c.id == subject).limit(_SHOWN_FACES)))])
+        (
+            name,
+            [*map(jpeg, db.execute(kept.where(s.assignments.c.subject_id == subject).limit(_SHOWN_FACES)))],
+        )
         for subject, name in list(people.items())[:_SHOWN_SUBJECTS]
     ]

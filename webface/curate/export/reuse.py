@@ -1,0 +1,120 @@
+"""Take over from the last export whoever has not changed, so that a new one costs little more than its news.
+
+A person is known by two hashes of the catalog's rows: of all that their crops are cut by, and of all that
+their lines say. So nothing has to remember to tell us of a change.
+"""
+
+import hashlib
+import marshal
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import Connection, select, update
+
+from webface.curate.export.checksums import CHECKSUMS, has_its_papers, incomplete_parts, name_in, sha256_of
+from webface.curate.export.contents import EXPORTED_FACES
+from webface.curate.export.naming import folder_name
+from webface.db import schema as s
+from webface.db.catalog import plain_rows
+
+_SIZE = 12  # bytes of a hash
+_CUT_BY = ("key", "name", "sha256", "aligned", "x1", "y1", "x2", "y2", "landmarks")
+
+
+@dataclass
+class Person:
+    id: str = ""
+    name: str = ""
+    licenses: Counter[str | None] = field(default_factory=Counter)
+    aligned: int = 0  # faces that came as crops
+    # Sums of hashes, so the order of the faces does not matter.
+    crops: int = 0
+    lines: int = 0
+
+    @property
+    def folder(self) -> str:
+        return folder_name(self.id, self.name)
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An export whose tables and papers are as we wrote them."""
+
+    root: Path
+    prints: set[bytes]
+    incomplete: set[str]  # the files and folders at its top that have lost or gained a file
+
+    @classmethod
+    def at(cls, db: Connection, folder: str, root: Path) -> "Earlier | None":
+        """`folder` is the catalog's name for it."""
+        written = db.execute(select(s.exports).where(s.exports.c.folder == folder)).first()
+        if not (written and (root / CHECKSUMS).is_file() and written.seal == sha256_of(root / CHECKSUMS)):
+            return None
+        prints = {written.prints[at : at + _SIZE] for at in range(0, len(written.prints), _SIZE)}
+        return cls(root, prints, incomplete_parts(root)) if has_its_papers(root) else None
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """Which folders' crops, and which folders' lines, the export in `root` has already."""
+
+    root: Path = Path()
+    crops: frozenset[str] = frozenset()
+    lines: frozenset[str] = frozenset()
+    prints: bytes = b""  # of the new export, for the next
+
+    @classmethod
+    def of(cls, people: list[Person], recipe: object, earlier: Earlier | None) -> "Reuse":
+        """`recipe` is whatever else bears on a crop."""
+        prints = [(one.folder, _hash((recipe, one.crops)), _hash((recipe, one.lines))) for one in people]
+        kept = b"".join(sorted(one for _, *both in prints for one in both))
+        if earlier is None:
+            return cls(prints=kept)
+        whole = [one for one in prints if one[1] in earlier.prints and one[0] not in earlier.incomplete]
+        lines = (folder for folder, _, its_lines in whole if its_lines in earlier.prints)
+        return cls(earlier.root, frozenset(folder for folder, _, _ in whole), frozenset(lines), kept)
+
+    def rows_of(self, table: str) -> Iterator[str]:
+        """From a CSV file whose rows start with a crop's path."""
+        record = ""
+        for line in self._read(table) if self.lines else ():
+            record += line
+            if '"' not in record or not record.count('"') % 2:  # or else a quoted cell goes on
+                if record.partition("/")[0] in self.lines:
+                    yield record
+                record = ""
+
+    def checksums(self) -> Iterator[str]:
+        lines = self._read(CHECKSUMS) if self.crops else ()
+        return (line for line in lines if name_in(line).partition("/")[0] in self.crops)
+
+    def _read(self, name: str) -> Iterator[str]:
+        with (self.root / name).open(encoding="utf-8", newline="\n") as text:
+            yield from text
+
+
+def exported_people(db: Connection) -> list[Person]:
+    columns = EXPORTED_FACES.selected_columns
+    others = [name for name in columns.keys() if name not in (*_CUT_BY, "license")]  # noqa: SIM118
+    query = EXPORTED_FACES.with_only_columns(*columns[*_CUT_BY, "license", *others])
+    people, end = defaultdict[str, Person](Person), len(_CUT_BY)
+    for row in plain_rows(db, query):
+        person = people[row[0]]
+        person.id, person.name, _, aligned = row[:4]
+        person.aligned += bool(aligned)
+        person.licenses[row[end]] += 1
+        person.crops += int.from_bytes(_hash(row[:end]))
+        person.lines += int.from_bytes(_hash(row))
+    return list(people.values())
+
+
+def note_written(db: Connection, folder: str, root: Path, reuse: Reuse) -> None:
+    written = {"seal": sha256_of(root / CHECKSUMS), "prints": reuse.prints}
+    db.execute(update(s.exports).where(s.exports.c.folder == folder), written)
+
+
+def _hash(value: tuple[object, ...]) -> bytes:
+    # Later versions of this format depend on which objects are shared.
+    return hashlib.blake2b(marshal.dumps(value, 2), digest_size=_SIZE).digest()  # type: ignore[arg-type]
