@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from tests.helpers import query, webface
 from webface import pipeline
 from webface.curate.spot_check import interval
-from webface.pipeline.report.charts import Histogram
+from webface.pipeline.reporting.charts import Histogram
 
 
 def sections(file):

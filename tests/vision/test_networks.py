@@ -73,3 +73,10 @@ def test_faces_under_the_minimum_size_are_left_out(detector, portraits):
 @pytest.mark.parametrize("size", [(1, 1), (3, 900), (200_000, 2)])
 def test_a_sliver_of_an_image_has_no_face(detector, size):
     assert detector.detect(Image.new("RGB", size), 40).shape == (0, 15)
+
+
+def test_a_template_does_not_depend_on_the_faces_in_its_batch(pack, portraits):
+    recogniser = Recogniser(open_pack(pack).recogniser, "cpu")
+    crops = [portrait.convert("RGB").resize((112, 112)) for portrait in portraits[:19]]
+    alone = np.concatenate([recogniser.embed_crops([crop]) for crop in crops])
+    assert np.array_equal(recogniser.embed_crops(crops), alone)

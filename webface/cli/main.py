@@ -371,7 +371,7 @@ def train(
     from webface.model.api import train
 
     if not is_enforced(workspace):
-        from webface.pipeline.plan import finish_erasing
+        from webface.pipeline.reading import finish_erasing
 
         finish_erasing(workspace)
     given = o.given(context, ("model", "loss", "depth", "recipe", "epochs", "batch_size", "seed", "device"))

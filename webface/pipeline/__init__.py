@@ -1,29 +1,58 @@
 """The Python API: the command line's verbs, as functions."""
 
-from webface.errors import EmptyDatasetError, WebfaceError
-from webface.model.evaluation.results import Evaluation
-from webface.model.runs import Run
-from webface.pipeline.erasure.forget import Erasure, forget
-from webface.pipeline.erasure.prune import Pruned, prune
-from webface.pipeline.evaluation import evaluate
-from webface.pipeline.exporting import Built, datasheet, export
-from webface.pipeline.funnel import Funnel, Step
-from webface.pipeline.preview import Preview
-from webface.pipeline.verbs import (
-    assign,
-    build,
-    crawl,
-    curate,
-    detect,
-    dry_run,
-    embed,
-    import_,
-    init,
-    report,
-    seed,
-    status,
-    train,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from webface.errors import EmptyDatasetError, WebfaceError
+    from webface.model.evaluation.results import Evaluation
+    from webface.model.runs import Run
+    from webface.pipeline.erasure.forget import Erasure, forget
+    from webface.pipeline.erasure.prune import Pruned, prune
+    from webface.pipeline.evaluation import evaluate
+    from webface.pipeline.exporting import Built, datasheet, export
+    from webface.pipeline.funnel import Funnel, Step
+    from webface.pipeline.preview import Preview
+    from webface.pipeline.reading import status
+    from webface.pipeline.verbs import (
+        assign,
+        build,
+        crawl,
+        curate,
+        detect,
+        dry_run,
+        embed,
+        import_,
+        init,
+        report,
+        seed,
+        train,
+    )
+else:
+    # Each module is loaded when it is first needed, since all of them together take two seconds.
+    _NAMES = {
+        "errors": "EmptyDatasetError WebfaceError",
+        "model.evaluation.results": "Evaluation",
+        "model.runs": "Run",
+        "pipeline.erasure.forget": "Erasure forget",
+        "pipeline.erasure.prune": "Pruned prune",
+        "pipeline.evaluation": "evaluate",
+        "pipeline.exporting": "Built datasheet export",
+        "pipeline.funnel": "Funnel Step",
+        "pipeline.preview": "Preview",
+        "pipeline.reading": "status",
+        "pipeline.verbs": "assign build crawl curate detect dry_run embed import_ init report seed train",
+    }
+
+    def __getattr__(name: str) -> object:
+        for module, names in _NAMES.items():
+            if name in names.split():
+                return getattr(import_module(f"webface.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Built",

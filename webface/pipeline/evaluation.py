@@ -12,7 +12,7 @@ from webface.model.evaluation.report import require_ours, write_report
 from webface.model.evaluation.results import Evaluation, measure
 from webface.model.protocols.choice import read_benchmarks
 from webface.model.runs import DATASET, Run, is_run, read_run
-from webface.pipeline.plan import finish_erasing
+from webface.pipeline.reading import finish_erasing
 from webface.progress import say
 from webface.settings import Device, Settings, load_settings
 from webface.vision.jobs import try_out

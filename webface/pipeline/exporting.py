@@ -15,7 +15,8 @@ from webface.db.staleness import EXPORT, record_inputs, recorded_inputs
 from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, as_setting, require_workspace
 from webface.errors import EmptyDatasetError
 from webface.pipeline.funnel import Funnel, read_funnel
-from webface.pipeline.plan import Plan, reading
+from webface.pipeline.plan import Plan
+from webface.pipeline.reading import reading
 from webface.pipeline.rebuild import given_provenance, hold_back
 from webface.progress import say
 from webface.vision.crops import Crop

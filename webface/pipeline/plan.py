@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -30,8 +30,7 @@ from webface.db.workspace import (
     hold_workspace,
     read_workspace,
 )
-from webface.errors import BusyError, WebfaceError
-from webface.forgotten import is_enforced
+from webface.errors import WebfaceError
 from webface.pipeline.erasure.erase import enforce_list
 from webface.progress import say
 from webface.settings import Device, Executor, Method, Settings, load_settings
@@ -212,20 +211,6 @@ class Plan:
                 return assign_inputs(self.settings)
             case Stage.CURATE:
                 return curate_inputs(self.settings, self.benchmarks)
-
-
-def finish_erasing(workspace: str | Path) -> None:
-    """For commands that take no lock. If another holds it, that one does this."""
-    if not is_enforced(Path(workspace)):
-        with suppress(BusyError), Plan.of(workspace).hold():
-            pass
-
-
-@contextmanager
-def reading(workspace: str | Path) -> Iterator[Workspace]:
-    finish_erasing(workspace)
-    with read_workspace(Path(workspace)) as opened:
-        yield opened
 
 
 def _absolute(path: Path) -> Path:

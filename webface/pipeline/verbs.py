@@ -25,11 +25,12 @@ from webface.model.options import TrainOptions
 from webface.model.runs import Run
 from webface.pipeline.erasure.erase import enforce_list
 from webface.pipeline.exporting import Built, export_folder, write_export
-from webface.pipeline.funnel import FACES_COUNTED, Funnel, read_funnel
-from webface.pipeline.plan import Options, Plan, finish_erasing, reading
+from webface.pipeline.funnel import FACES_COUNTED
+from webface.pipeline.plan import Options, Plan
 from webface.pipeline.preview import Preview, preview_crawl
+from webface.pipeline.reading import finish_erasing, reading
 from webface.pipeline.rebuild import Links, open_links, record_links
-from webface.pipeline.report.page import REPORT_FILE, REPORT_TALLIES, require_our_report, write_report
+from webface.pipeline.reporting.page import REPORT_FILE, REPORT_TALLIES, require_our_report, write_report
 from webface.progress import say
 
 
@@ -138,12 +139,6 @@ def report(
         file = opened.root / REPORT_FILE if out is None else Path(out).expanduser()
         write_report(opened, file, faces)
     return file
-
-
-def status(workspace: str | Path = DEFAULT_WORKSPACE) -> Funnel:
-    """The funnel so far. It can be read while a stage is running."""
-    with reading(workspace) as opened, opened.catalog.connect() as db:
-        return read_funnel(db)
 
 
 def train(

@@ -11,7 +11,8 @@ import uvicorn
 
 from webface.db.workspace import DEFAULT_WORKSPACE
 from webface.errors import WebfaceError
-from webface.pipeline.plan import Plan, reading
+from webface.pipeline.plan import Plan
+from webface.pipeline.reading import reading
 from webface.progress import say
 from webface.review.app import make_app
 from webface.text import tidy_name

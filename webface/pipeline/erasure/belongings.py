@@ -9,7 +9,7 @@ from webface.curate.export.description import read_description
 from webface.curate.export.face import MANIFEST
 from webface.files import meant_for, remove_unfinished
 from webface.model.runs import is_run
-from webface.pipeline.report.page import is_our_report
+from webface.pipeline.reporting.page import is_our_report
 
 _TEXT = (".csv", ".json", ".jsonl", ".md", ".html", ".toml", ".txt", ".sqlite", ".log")
 _SHORTEST = 6  # bytes; a shorter name is found by chance

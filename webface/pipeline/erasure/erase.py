@@ -29,7 +29,7 @@ from webface.model.runs import PEOPLE, read_run
 from webface.pipeline.erasure.belongings import Belongings, belongings
 from webface.pipeline.erasure.receipt import begin_receipt, finish_receipts
 from webface.pipeline.erasure.search import Found, find
-from webface.pipeline.report.page import REPORT_FILE, write_report
+from webface.pipeline.reporting.page import REPORT_FILE, write_report
 from webface.progress import say
 from webface.reasons import Reason
 from webface.settings import load_settings, save_settings

@@ -15,7 +15,7 @@ from webface.db.workspace import Workspace
 from webface.errors import WebfaceError
 from webface.files import write_whole
 from webface.pipeline.funnel import read_funnel
-from webface.pipeline.report import charts, tables
+from webface.pipeline.reporting import charts, tables
 from webface.reasons import Reason
 
 REPORT_FILE = "report.html"
