@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -101,14 +101,16 @@ def is_litter(name: str) -> bool:
     return name.lower() in _LITTER or name.startswith("._")
 
 
-def entries_below(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """All but litter, by path from the folder, in any order. It is ten times as quick as `rglob`."""
+def entries_below(
+    folder: Path | str, looking_into: Container[str] | None = None, prefix: str = ""
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """All but litter, by path from the folder, in any order. `looking_into` has the subfolders to open."""
     with os.scandir(folder) as entries:
         for entry in entries:
             if not is_litter(entry.name):
                 yield prefix + entry.name, entry
-            if entry.is_dir(follow_symlinks=False):
-                yield from entries_below(entry.path, f"{prefix}{entry.name}/")
+            if entry.is_dir(follow_symlinks=False) and (looking_into is None or entry.name in looking_into):
+                yield from entries_below(entry.path, None, f"{prefix}{entry.name}/")
 
 
 def visible(folder: Path) -> list[Path]:

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webface.annotate.kinship import Kin, likely_pairs
+from webface.annotate.kinship import NEIGHBOURS, Kin, likely_pairs
 from webface.arrays import unit
 from webface.curate.confidence import doubt
+from webface.vision.neighbours import nearest
 
 
 def kin_of(likeness, same_name, sharpness=1.0):
@@ -16,7 +17,10 @@ def kin_of(likeness, same_name, sharpness=1.0):
     cosine = likeness * sharpness**2
     centres[1] = cosine * centres[0] + (1 - cosine**2) ** 0.5 * across
     sharp = np.array([sharpness] * 2 + [1] * 60)
-    pairs = likely_pairs(centres, sharp, 0.35, lambda *pair: same_name and pair == (0, 1))
+    sharpened = centres / sharp[:, None]
+    pairs = likely_pairs(
+        *nearest(sharpened, sharpened, NEIGHBOURS), 0.35, lambda *pair: same_name and pair == (0, 1)
+    )
     assert {pair.kin for pair in pairs if (pair.one, pair.other) != (0, 1)} <= {Kin.ALIKE}
     return next((pair.kin for pair in pairs if (pair.one, pair.other) == (0, 1)), None)
 

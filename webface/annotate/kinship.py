@@ -6,10 +6,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from webface.arrays import Floats
-from webface.vision.neighbours import nearest
+from webface.arrays import Floats, Ints
 
-_NEIGHBOURS = 8
+NEIGHBOURS = 9  # with oneself
 # Shares of the way from the nearest strangers' likeness to a person's own, which is 1.
 _DOUBTFUL, _SAME_NAME, _ANY_NAME = 0.35, 0.35, 0.7
 _FEW = 20  # subjects, among whom the nearest strangers are less alike than strangers can be
@@ -30,21 +29,18 @@ class Pair:
 
 
 def likely_pairs(
-    centres: Floats, sharpness: Floats, floor: float, same_name: Callable[[int, int], bool]
+    scores: Floats, places: Ints, floor: float, same_name: Callable[[int, int], bool]
 ) -> list[Pair]:
-    """The pairs of centres (n, d) that are closer than strangers, closest first.
+    """The pairs that are closer than strangers, closest first, from each centre's nearest (n, k).
 
-    A centre of few faces is a noisy one. Allowing for its `sharpness` (n,) gives one person's two centres a
-    likeness near 1, whatever their sizes. `floor` is the least that we take strangers to reach.
+    `floor` is the least that we take strangers to reach.
     """
-    if len(centres) < 2:
+    if len(scores) < 2:
         return []
-    sharpened = centres / sharpness[:, None]
-    scores, places = nearest(sharpened, sharpened, _NEIGHBOURS + 1)
-    scores = np.where(places == np.arange(len(centres))[:, None], -np.inf, scores)
+    scores = np.where(places == np.arange(len(scores))[:, None], -np.inf, scores)
     # The nearest may be a subject's other page, so the next one stands for the strangers.
     second = np.sort(scores, axis=1)[:, -2]
-    strangers = max(floor, float(np.quantile(second, 0.9)) if len(centres) >= _FEW else floor)
+    strangers = max(floor, float(np.quantile(second, 0.9)) if len(scores) >= _FEW else floor)
     strangers = min(strangers, 0.95)
 
     found = {}

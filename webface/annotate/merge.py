@@ -4,19 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import numpy as np
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from webface.annotate.kinship import Kin, Pair, likely_pairs
-from webface.arrays import unit
+from webface.annotate.kinship import NEIGHBOURS, Kin, Pair, likely_pairs
+from webface.arrays import Floats, Ints, unit
+from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
 from webface.db.decisions import Ruling, on_pairs
 from webface.db.staleness import outdate_assignments, photos_of
 from webface.names import are_near, spellings
 from webface.vision.cohort import Cohort
+from webface.vision.neighbours import nearest_of_each
 
 _STRANGER_RATE = 0.001
 
@@ -26,13 +29,17 @@ Subject = AnyRow
 def keep_merged(db: Connection, cohort: Cohort | None, merge: bool) -> None:
     """Bring the merges and look-alikes up to date, and outdate the faces of those whose merge has changed."""
     size = select(func.count()).where(s.seed_faces.c.subject_id == s.subjects.c.id).scalar_subquery()
-    everyone = select(s.subjects, s.seeds.c.wide, size.label("size")).outerjoin_from(s.subjects, s.seeds)
+    everyone = select(s.subjects, *s.seeds.c["wide", "nearest"], size.label("size")).outerjoin_from(
+        s.subjects, s.seeds
+    )
     subjects = {row.id: row for row in db.execute(everyone.order_by(s.subjects.c.key))}
     groups, apart, gave_way = _as_reviewers_say(db, subjects)
     likeness: dict[int, float | None] = dict.fromkeys(gave_way)
     lookalikes = []
 
-    for pair in _pairs([one for one in subjects.values() if one.wide is not None], cohort) if cohort else ():
+    for pair in (
+        _pairs(db, [one for one in subjects.values() if one.wide is not None], cohort) if cohort else ()
+    ):
         ours, theirs = groups[pair.one], groups[pair.other]
         if ours is theirs:
             continue
@@ -56,9 +63,9 @@ def keep_merged(db: Connection, cohort: Cohort | None, merge: bool) -> None:
 
     wanted = {(one, leader(one), likeness.get(one)) for one in subjects if leader(one) != one}
     held = {tuple(row) for row in db.execute(select(s.merges))}
-    for subject_id, into_id, _ in wanted ^ held:
-        group = {into_id, *(one for one, into, _ in wanted | held if into == into_id)}
-        outdate_assignments(db, photos_of([subject_id, *group]))
+    leaders = {into for _, into, _ in wanted ^ held}
+    for some in batched(leaders | {one for one, into, _ in wanted | held if into in leaders}, 1000):
+        outdate_assignments(db, photos_of(some))
     for table, rows in (
         (s.merges, [dict(zip(s.merges.c.keys(), row, strict=True)) for row in wanted]),
         (s.lookalikes, lookalikes),
@@ -83,9 +90,10 @@ def _as_reviewers_say(
     return groups, apart, gave_way
 
 
-def _pairs(subjects: Sequence[Subject], cohort: Cohort) -> list[Pair]:
+def _pairs(db: Connection, subjects: Sequence[Subject], cohort: Cohort) -> list[Pair]:
     """By the subjects' ids."""
 
+    @cache
     def same_name(one: int, other: int) -> bool:
         names = (spellings(subjects[at].name, subjects[at].aliases) for at in (one, other))
         return any(are_near(a, b) for a, b in product(*names))
@@ -96,8 +104,21 @@ def _pairs(subjects: Sequence[Subject], cohort: Cohort) -> list[Pair]:
     sizes = np.array([subject.size for subject in subjects])
     # What a stranger's one face reaches, as it would be without that face's noise.
     floor = cohort.frontal.level(_STRANGER_RATE) / float(cohort.sharpness(np.array(1)))
-    pairs = likely_pairs(centres, cohort.sharpness(sizes), floor, same_name)
+    # A centre of few faces is noisy. Allowing for that brings one person's two near 1, whatever their sizes.
+    sharpened = (centres / cohort.sharpness(sizes)[:, None]).astype(np.float32)
+    pairs = likely_pairs(*_keep_nearest(db, subjects, sharpened), floor, same_name)
     return [replace(pair, one=subjects[pair.one].id, other=subjects[pair.other].id) for pair in pairs]
+
+
+def _keep_nearest(db: Connection, subjects: Sequence[Subject], centres: Floats) -> tuple[Floats, Ints]:
+    ids, count = np.array([one.id for one in subjects]), min(NEIGHBOURS, len(subjects))
+    place, noted = {one: at for at, one in enumerate(ids.tolist())}, [one.nearest or () for one in subjects]
+    before = [[place.get(one, -1) for one in its] if len(its) == count else [-1] * count for its in noted]
+    scores, places = nearest_of_each(centres, np.array(before), np.array([not its for its in noted]))
+    found = zip(ids.tolist(), ids[places].tolist(), noted, strict=True)
+    if changed := [{"subject": one, "nearest": now} for one, now, its in found if now != its]:
+        db.execute(update(s.seeds).where(s.seeds.c.subject_id == bindparam("subject")), changed)
+    return scores, places
 
 
 def _two_people(db: Connection, one: Subject, other: Subject) -> str | None:

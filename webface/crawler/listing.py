@@ -208,11 +208,11 @@ def _mark_unlisted(db: Connection, this_source: int) -> None:
 
 
 def _record_tags(db: Connection, this_source: int, withdraw: bool) -> None:
-    its_link = (s.links.c.location == _listed.c.location) & (s.links.c.source_id == this_source)
+    its_link = (s.links.c.location == _listed.c.location + "") & (s.links.c.source_id == this_source)
     wanted = (
         select(s.links.c.id, s.subjects.c.id, func.max(_listed.c.main), func.min(_listed.c.region))
         .select_from(_listed.join(s.links, its_link).join(s.subjects, s.subjects.c.key == _listed.c.id))
-        .group_by(s.links.c.id, s.subjects.c.id)
+        .group_by(s.links.c.id + 0, s.subjects.c.id)
     )
     relisted = select(s.links.c.id).select_from(_listed.join(s.links, its_link))
     held = select(s.tags).where(s.tags.c.link_id.in_(relisted))

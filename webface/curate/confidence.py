@@ -14,8 +14,8 @@ from webface.vision.align import PROFILE_TURN
 _TRIED = np.dtype([("id", "i8"), ("chance", "f8"), ("labelled", "?"), ("rule", "u1")])
 
 
-def confidences(db: Connection) -> Iterator[tuple[int, float]]:
-    """Of each face that has one, by id. Faces that were judged by different rules are reckoned apart."""
+def confidences(db: Connection) -> Iterator[tuple[float, list[int]]]:
+    """Each confidence, with the faces that have it. Faces judged by different rules are reckoned apart."""
     label, folders = s.assignments.c, select(s.sources.c.id).where(s.sources.c.kind == s.Kind.FOLDERS)
     is_filed = exists().where(s.links.c.photo_id == s.faces.c.photo_id, s.links.c.source_id.in_(folders))
     filed_rule = select(func.iif(s.faces.c.turn < PROFILE_TURN, 1, 2)).where(
@@ -26,10 +26,13 @@ def confidences(db: Connection) -> Iterator[tuple[int, float]]:
     faces = np.fromiter(plain_rows(db, tried), _TRIED)
     for judged in (faces[faces["rule"] == one] for one in range(3)):
         passed, failed = judged[judged["labelled"]], judged[~judged["labelled"]]
-        sure = (1 - doubt(passed["chance"], failed["chance"])).round(5)
-        yield from zip(map(int, passed["id"]), map(float, sure), strict=True)
+        doubts, which = np.unique(doubt(passed["chance"], failed["chance"]), return_inverse=True)
+        # It is an estimate. With more digits, one new face would change rows all over the manifest.
+        rounded, place = np.unique([round(1 - float(f"{one:.2g}"), 5) for one in doubts], return_inverse=True)
+        of_each = place[which]
+        yield from ((sure, passed["id"][of_each == at].tolist()) for at, sure in enumerate(rounded.tolist()))
     vouched_for = select(label.face_id).where(label.reviewed.is_not(None), label.reason.is_(None))
-    yield from ((face, 1.0) for face in db.scalars(vouched_for).all())
+    yield 1.0, list(db.scalars(vouched_for))
 
 
 def doubt(passed: Floats, failed: Floats) -> Floats:

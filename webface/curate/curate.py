@@ -1,10 +1,13 @@
 """The curate stage: hold back what may not be used, drop copies, then the subjects who cannot stay."""
 
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import Connection, delete, func, literal, select, true
+from sqlalchemy.dialects.sqlite import insert
 
 from webface.ages import is_minor
 from webface.curate.benchmark_people import match_benchmarks, picture_of
@@ -15,8 +18,9 @@ from webface.curate.overlap import Match, Subject, removals
 from webface.curate.questions import Standing, ask
 from webface.curate.spot_check import sketch
 from webface.db import schema as s
-from webface.db.catalog import add_rows, merged_into
+from webface.db.catalog import add_rows, merged_into, plain_rows
 from webface.db.decisions import Ruling, on_people
+from webface.db.meanwhile import meanwhile
 from webface.db.objections import against_photos
 from webface.db.staleness import Inputs, Stage, begin_stage, recorded_inputs
 from webface.db.workspace import Workspace
@@ -43,13 +47,15 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
     with workspace.catalog.connect() as db:
         if recorded_inputs(db, Stage.CURATE) == inputs:
             return 0
-    matches = match_benchmarks(workspace, benchmarks, pack, device)
-    if settings.does("duplicates"):
-        compare_faces(workspace)
+    with meanwhile(workspace.catalog, lambda db: [*against_photos(db, settings.licenses)]) as objections:
+        matches = match_benchmarks(workspace, benchmarks, pack, device)
+        if settings.does("duplicates"):
+            compare_faces(workspace)
+        holds = objections()
 
     with workspace.catalog.begin() as db:
         begin_stage(db, Stage.CURATE, inputs)
-        add_rows(db, s.holds, against_photos(db, settings.licenses))
+        add_rows(db, s.holds, holds)
         _judge_faces(db, workspace)
         standing = _exclude(db, removals(matches), settings)
         _prepare_review(db, standing, matches, benchmarks)
@@ -58,17 +64,19 @@ def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device
 
 def _judge_faces(db: Connection, workspace: Workspace) -> None:
     copies = surplus_copies(db, workspace) if workspace.settings.does("duplicates") else {}
-    add_rows(
-        db, s.verdicts, ((face, sure, *copies.pop(face, (None, None))) for face, sure in confidences(db))
-    )
     add_rows(db, s.verdicts, ((face, None, *outcome) for face, outcome in copies.items()))
+    for sure, faces in confidences(db):
+        listed = func.json_each(json.dumps(faces)).table_valued("value")
+        add = insert(s.verdicts).from_select(
+            ["face_id", "confidence"], select(listed, literal(sure)).where(true())
+        )
+        db.execute(add.on_conflict_do_update(["face_id"], set_={"confidence": sure}))
 
 
 def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> Standing:
-    person = s.face_outcomes.c.subject_id + 0  # not by the index, which would jump about the catalog
-    sizes = select(person, func.count()).where(s.face_outcomes.c.reason.is_(None)).group_by(person)
+    sizes = Counter(one for (one,) in plain_rows(db, s.kept_faces.add_columns(s.assignments.c.subject_id)))
     subjects, merges = db.execute(select(s.subjects)).all(), merged_into(db)
-    images = {subject.id: 0 for subject in subjects} | dict(db.execute(sizes).all())
+    images = {subject.id: sizes[subject.id] for subject in subjects}
     said = {person: Ruling(row.kind) for person, row in on_people(db, merges).items()}
     dropped = excluded_subjects(subjects, images, overlap, settings, _without_faces(db, settings), said)
     for subject, into in merges.items():
@@ -108,7 +116,9 @@ def _prepare_review(
     add_rows(
         db, s.questions, ((place, *list(vars(one).values())[1:]) for place, one in enumerate(questions, 1))
     )
-    add_rows(db, s.census, [(1, db.scalar(select(func.max(s.decisions.c.step))) or 0, sketch(db))])
+    add_rows(
+        db, s.census, [(1, db.scalar(select(func.max(s.decisions.c.step))) or 0, sketch(db, standing.faces))]
+    )
 
 
 def excluded_subjects(

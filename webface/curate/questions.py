@@ -18,6 +18,7 @@ from webface.vision.cohort import Cohort
 
 _WRONG_LABEL = 100.0  # faces lost that are as bad
 _SHARE = 0.1  # of the dataset's faces, the least sure, that are asked about
+_MOST_FACES = 10_000  # once those are answered, a build brings the next
 _NEAR = 0.05  # a near miss scores as only this share of strangers do
 _EVEN = 0.005  # and at this share it is about as often right as wrong
 _CONTESTED = 0.5  # a rival with this share of a seed's claim
@@ -41,6 +42,11 @@ class Standing:
     images: Mapping[int, int]  # that each has, whether they are in or not
     reasons: Mapping[int, str]  # why they are out
     minimum: int
+
+    @property
+    def faces(self) -> int:
+        """In the dataset."""
+        return sum(images for subject, images in self.images.items() if subject not in self.reasons)
 
     def could_be_in(self, subject_id: int, *but_for: Reason) -> bool:
         return self.reasons.get(subject_id) in (None, Reason.TOO_FEW, *but_for)
@@ -68,13 +74,13 @@ def _seeds(db: Connection, standing: Standing) -> Iterator[Question]:
 
 
 def _faces(db: Connection, standing: Standing) -> Iterator[Question]:
-    kept = sum(images for subject, images in standing.images.items() if subject not in standing.reasons)
+    asked = min(ceil(_SHARE * standing.faces), _MOST_FACES)
     label, confidence = s.assignments.c, s.verdicts.c.confidence
     unseen = s.kept_faces.add_columns(label.face_id, label.subject_id, confidence).where(
         label.reviewed.is_(None)
     )
     order = confidence.nulls_last(), label.chance.desc(), label.score, s.photos.c.sha256, s.faces.c.x1
-    for face, subject, sure in db.execute(unseen.order_by(*order).limit(ceil(_SHARE * kept))):
+    for face, subject, sure in db.execute(unseen.order_by(*order).limit(asked)):
         yield Question(_WRONG_LABEL * (1 - (1 if sure is None else sure)), s.Asks.FACE, subject, face_id=face)
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from sqlalchemy import Connection, FromClause, LargeBinary, cast, exists, func, select
+from sqlalchemy import Connection, FromClause, exists, func, select
 
 from webface.db import journal
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, count, plain_rows
+from webface.db.catalog import AnyRow, count
 from webface.db.decisions import Ruling
 from webface.reasons import Reason
 
@@ -55,11 +55,17 @@ class Estimate:
         return self.change > _LAPSE
 
 
-def sketch(db: Connection) -> bytes:
-    """The lowest hashes of the dataset's labels. Two sketches tell how much of it has changed."""
-    key = select(s.subjects.c.key).where(s.subjects.c.id == s.assignments.c.subject_id).scalar_subquery()
-    labels = plain_rows(db, s.kept_faces.add_columns(cast(s.photos.c.sha256 + key, LargeBinary)))
-    hashes = (hashlib.blake2b(label, digest_size=8).digest() for (label,) in labels)
+def sketch(db: Connection, faces: int) -> bytes:
+    """The lowest hashes of the labels of so many faces. Two sketches tell how much has changed."""
+    first = (
+        _POOLS[Pool.ACCEPTED]
+        .with_only_columns(s.photos.c.sha256, s.subjects.c.key)
+        .order_by(s.photos.c.sha256)
+    )
+    # Hashes are spread evenly, so we can tell how far to read.
+    share = min(2 * _SKETCH / max(faces, 1), 1)
+    labels = db.execute(first.where(s.photos.c.sha256 <= f"{int(share * (16**8 - 1)):08x}g"))
+    hashes = (bytes.fromhex(photo[:12]) + hashlib.sha256(key.encode()).digest()[:2] for photo, key in labels)
     return b"".join(heapq.nsmallest(_SKETCH, hashes))
 
 

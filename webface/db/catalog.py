@@ -61,7 +61,8 @@ def size_of(db: Connection, table: FromClause) -> int:
 def plain_rows(db: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
     """As SQLite gives them, with nothing decoded: for a pass over every face."""
     with db.execute(query) as result:
-        yield from iter(result.cursor.fetchone, None)
+        while rows := result.cursor.fetchmany(500):
+            yield from rows
 
 
 def add_rows(db: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:

@@ -303,6 +303,7 @@ seeds = Table(
     Column("looks", Integer),
     Column("wide", Vector("<f4")),  # the weighted sum of them all, in the cohort's space
     Column("rivalry", Float),  # the next face's claim, as a share of its own
+    Column("nearest", JSON(none_as_null=True)),  # the subjects whose seeds are, once `assign` has looked
     *_outcome(),
 )
 
@@ -366,7 +367,7 @@ verdicts = Table(
     "verdicts", metadata, _part_of("face", primary_key=True), Column("confidence", Float), *_outcome()
 )
 
-# What has been counted since.
+# What `status` and the report count of all that.
 tallies = Table(
     "tallies", metadata, Column("name", Text, primary_key=True), Column("counts", JSON, nullable=False)
 )
@@ -434,13 +435,15 @@ face_outcomes = table(
     column("detail"),
 )
 
-# The dataset's faces, with no column chosen. Unlike the view, it is always read in the catalog's order.
-kept_faces = (
+# These two have no column chosen. Unlike the view, they are always read in the catalog's order, for speed.
+usable_faces = (
     select()
     .select_from(assignments.join(faces).join(photos).outerjoin(verdicts))
     .where(assignments.c.reason.is_(None), verdicts.c.reason.is_(None))
     .where(faces.c.photo_id.not_in(select(holds.c.photo_id).correlate(None)))
-    .where(assignments.c.subject_id.not_in(select(exclusions.c.subject_id).correlate(None)))
+)
+kept_faces = usable_faces.where(
+    assignments.c.subject_id.not_in(select(exclusions.c.subject_id).correlate(None))
 )
 
 has_template = func.length(templates.c.vector) > 0

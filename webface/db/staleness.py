@@ -126,7 +126,7 @@ def outdate_curation(db: Connection) -> None:
 
 
 def outdate_export(db: Connection) -> None:
-    """Only its findings have changed."""
+    """Only its findings or its papers have changed."""
     db.execute(delete(s.stages).where(s.stages.c.name == EXPORT))
 
 

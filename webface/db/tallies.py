@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from sqlalchemy import Connection, Engine, select
 
 from webface.db import schema as s
 from webface.db.catalog import add_rows
+from webface.db.meanwhile import meanwhile
 
 
 @dataclass(frozen=True)
@@ -20,29 +20,22 @@ class Tally:
 
     def read(self, db: Connection) -> Any:
         """As JSON gives it back, whether it was kept or is counted now."""
-        kept = self._kept(db)
-        return json.loads(json.dumps(self.count(db))) if kept is None else kept
-
-    def _kept(self, db: Connection) -> Any:
-        return db.scalar(select(s.tallies.c.counts).where(s.tallies.c.name == self.name))
+        kept = db.execute(select(s.tallies.c.counts).where(s.tallies.c.name == self.name)).first()
+        return kept.counts if kept else json.loads(json.dumps(self.count(db)))
 
 
 @contextmanager
 def tallying(catalog: Engine, tallies: Sequence[Tally]) -> Iterator[None]:
-    """Count on another core while the block runs, and then keep the counts. The catalog must be curated."""
+    """Count while the block runs, and then keep the counts. The catalog must be curated, and held."""
     with catalog.connect() as db:
         kept = set(db.scalars(select(s.tallies.c.name)))
-
-    def counted(tally: Tally) -> tuple[str, object]:
-        with catalog.connect() as db:
-            return tally.name, tally.count(db)
-
-    with ThreadPoolExecutor(1) as thread:  # SQLite does its work without Python's lock
-        rows = thread.map(counted, [tally for tally in tallies if tally.name not in kept])
-        try:
-            yield
-        except BaseException:
-            thread.shutdown(cancel_futures=True)
-            raise
+    with ExitStack() as stack:
+        begun = [
+            (one.name, stack.enter_context(meanwhile(catalog, one.count)))
+            for one in tallies
+            if one.name not in kept
+        ]
+        yield
+        rows = [(name, counts()) for name, counts in reversed(begun)]  # we take those not yet begun
     with catalog.begin() as db:
         add_rows(db, s.tallies, rows)

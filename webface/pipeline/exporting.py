@@ -1,17 +1,18 @@
 """The `export` and `datasheet` verbs. They span stages, since the papers tell of them all."""
 
-import json
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
+from sqlalchemy import Connection
+
+from webface import __version__
 from webface.curate.export import papers
 from webface.curate.export.description import Description, describe
 from webface.curate.export.export import Order
 from webface.curate.export.export import export as export_faces
 from webface.curate.export.formats import Format
 from webface.curate.export.releases import RELEASES
-from webface.db.staleness import EXPORT, record_inputs, recorded_inputs
+from webface.db.staleness import EXPORT, GIVEN, record_inputs, recorded_inputs
 from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, as_setting, require_workspace
 from webface.errors import EmptyDatasetError
 from webface.pipeline.funnel import Funnel, read_funnel
@@ -80,18 +81,21 @@ def export_folder(plan: Plan, out: str | Path | None, release: str | None = None
 
 def write_export(plan: Plan, held: Workspace, order: Order) -> Built:
     with held.catalog.begin() as db:
-        if plan.is_rebuilt:
+        if is_rebuilt := recorded_inputs(db, GIVEN) is not None:
             hold_back(db, plan.settings)
-        funnel, provenance = read_funnel(db), given_provenance(db, plan.settings)
-        if provenance is None:
-            pack = {"name": plan.pack.name, "sha256": plan.pack.sha256}
-            provenance = describe(db, plan.settings, funnel.for_papers(), pack)
+        funnel = read_funnel(db)
         asked = {
             "folder": as_setting(plan.root, order.out),
             "settings": plan.settings.of_dataset(),
-            "papers": sha256(json.dumps([order.format, order.crop, provenance]).encode()).hexdigest(),
+            "order": [order.format, order.crop, plan.settings.pack_license, __version__],
         }
-        is_current = not (order.release or provenance["rebuilt"]) and recorded_inputs(db, EXPORT) == asked
+        is_current = not (order.release or is_rebuilt) and recorded_inputs(db, EXPORT) == asked
+
+    def provenance(db: Connection) -> Description:
+        return given_provenance(db, plan.settings) or describe(
+            db, plan.settings, funnel.for_papers(), {"name": plan.pack.name, "sha256": plan.pack.sha256}
+        )
+
     description, is_new = export_faces(held, order, provenance, is_current)
     if order.release is None:
         with held.catalog.begin() as db:

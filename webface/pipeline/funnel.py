@@ -84,10 +84,11 @@ class Funnel:
 def read_funnel(db: Connection) -> Funnel:
     if recorded_inputs(db, GIVEN):
         return _rebuilt(db)
-    counted = FACES_COUNTED.read(db)
-    faces = _step(db, s.faces, counted["dropped"], size_of(db, s.faces) - size_of(db, s.assignments))
+    is_curated = not has_work(db, Stage.CURATE)
+    dropped = _DROPPED.read(db) if is_curated else count_dropped(db, s.assignments)
+    faces = _step(db, s.faces, dropped, size_of(db, s.faces) - size_of(db, s.assignments))
     subjects = _step(db, s.subjects, count_dropped(db, s.exclusions))
-    if has_work(db, Stage.CURATE):  # until then, nothing is known to be in
+    if not is_curated:  # until then, nothing is known to be in
         faces, subjects = (Step(x.total, 0, x.waiting + x.kept, x.dropped) for x in (faces, subjects))
     return Funnel(
         dropped_pages=count_dropped(db, s.pages),
@@ -97,26 +98,17 @@ def read_funnel(db: Connection) -> Funnel:
         subjects=subjects,
         unknown_age=count(db, select(s.subjects.c.id).where(s.subjects.c.born.is_(None))),
         doubtful_pairs=count(db, select(s.lookalikes).where(s.lookalikes.c.doubtful)),
-        poses=counted["poses"],
-        expected_wrong=counted["wrong"],
+        poses=_POSES.read(db),
+        expected_wrong=_WRONG.read(db) if is_curated else None,
         questions=size_of(db, s.questions),
         waiting_decisions=waiting_decisions(db),
         next_stage=next(_stages_with_work(db), None),
     )
 
 
-def _count_faces(db: Connection) -> dict[str, object]:
-    doubts = s.kept_faces.add_columns(func.sum(1 - s.verdicts.c.confidence))
-    is_curated = not has_work(db, Stage.CURATE)
-    wrong = db.scalar(doubts) if is_curated else None
-    return {
-        "dropped": count_dropped(db, s.face_outcomes if is_curated else s.assignments),
-        "poses": _poses(db),
-        "wrong": None if wrong is None else round(wrong, 1),
-    }
-
-
-FACES_COUNTED = Tally("funnel", _count_faces)
+def _expected_wrong(db: Connection) -> float | None:
+    wrong: float | None = db.scalar(s.kept_faces.add_columns(func.sum(1 - s.verdicts.c.confidence)))
+    return None if wrong is None else round(wrong, 1)
 
 
 def _rebuilt(db: Connection) -> Funnel:
@@ -164,3 +156,10 @@ def count_dropped(db: Connection, outcomes: FromClause) -> dict[str, int]:
 
 def _explained(dropped: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {code} ({Reason(code).meaning})" for code, number in dropped.items())
+
+
+FUNNEL_TALLIES = _DROPPED, _WRONG, _POSES = (
+    Tally("dropped", lambda db: count_dropped(db, s.face_outcomes)),
+    Tally("wrong", _expected_wrong),
+    Tally("poses", _poses),
+)

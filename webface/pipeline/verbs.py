@@ -25,7 +25,7 @@ from webface.model.options import TrainOptions
 from webface.model.runs import Run
 from webface.pipeline.erasure.erase import enforce_list
 from webface.pipeline.exporting import Built, export_folder, write_export
-from webface.pipeline.funnel import FACES_COUNTED
+from webface.pipeline.funnel import FUNNEL_TALLIES
 from webface.pipeline.plan import Options, Plan
 from webface.pipeline.preview import Preview, preview_crawl
 from webface.pipeline.reading import finish_erasing, reading
@@ -51,7 +51,7 @@ def build(
         return _rebuild(plan, links, dataset)
     opened = None if source is None else plan.source(source)
     plan.require_contact(opened)
-    require_replaceable(dataset)
+    require_replaceable(dataset, looking_into=())  # the export looks further, which can take seconds
     require_our_report(plan.root / REPORT_FILE)
     benchmarks, device = plan.benchmarks, plan.tried_device()
     cleared = ", ".join(f"{benchmark.title} ({len(benchmark.names):,} people)" for benchmark in benchmarks)
@@ -167,7 +167,7 @@ def _ready_for(stage: Stage, workspace: str | Path) -> Iterator[tuple[Plan, Work
 
 def _curated(plan: Plan, held: Workspace) -> int:
     subjects = curate_subjects(held, plan.benchmarks, plan.pack, plan.device)
-    with tallying(held.catalog, [FACES_COUNTED]):
+    with tallying(held.catalog, FUNNEL_TALLIES):
         return subjects
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from webface.arrays import Floats, Ints
+from webface.arrays import Bools, Floats, Ints
+
+_BLOCK = 64  # centres
 
 
 def nearest(queries: Floats, among: Floats, count: int) -> tuple[Floats, Ints]:
@@ -15,3 +17,25 @@ def nearest(queries: Floats, among: Floats, count: int) -> tuple[Floats, Ints]:
     index.add(np.ascontiguousarray(among, np.float32))
     scores, places = index.search(np.ascontiguousarray(queries, np.float32), min(count, len(among)))
     return scores, places
+
+
+def nearest_of_each(centres: Floats, before: Ints, is_new: Bools) -> tuple[Floats, Ints]:
+    """As `nearest(centres, centres, k)`, from the places (n, k) that were found `before` the new ones came.
+
+    A place of -1 is a centre that has gone. Only the new, and those who lost a neighbour, need a search.
+    """
+    count, places = before.shape[1], before.copy()
+    is_stale = is_new | (before < 0).any(axis=1) | is_new[before].any(axis=1)
+    places[is_stale] = nearest(centres[is_stale], centres, count)[1]
+    if is_new.any() and len(settled := np.flatnonzero(~is_stale)):
+        newcomers = np.flatnonzero(is_new)[nearest(centres[settled], centres[is_new], count)[1]]
+        places[settled] = _ranked(centres, settled, np.hstack([before[settled], newcomers]))[1][:, :count]
+    return _ranked(centres, np.arange(len(centres)), places)
+
+
+def _ranked(centres: Floats, rows: Ints, places: Ints) -> tuple[Floats, Ints]:
+    """Scored pair by pair, so that it makes no difference by which search a neighbour was found."""
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK))
+    scores = np.concatenate([np.vecdot(centres[rows[one], None], centres[places[one]]) for one in blocks])
+    order = np.lexsort((places, -scores))
+    return np.take_along_axis(scores, order, 1), np.take_along_axis(places, order, 1)

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 GPU_WORKERS = 4  # each holds its own copy of the networks in the GPU's memory
-_IDLE_SECONDS = 10  # after which a worker ends, and gives back its memory
+_IDLE_SECONDS = 60  # after which a worker ends, and gives back its memory
 
 # loky replaces a worker whose memory has grown, as one large photo makes it, and says so.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")

@@ -23,6 +23,14 @@ CITED_LINK = (
     .correlate(s.faces, s.assignments)
     .scalar_subquery()
 )
+_any = s.links.alias("any_link")
+_LISTED_TWICE = (
+    select(_any.c.photo_id)
+    .where(_any.c.photo_id.is_not(None))
+    .group_by(_any.c.photo_id)
+    .having(func.count() > 1)
+)
+IS_LISTED_ONCE = s.faces.c.photo_id.not_in(_LISTED_TWICE)
 _cited, _beside = s.links.alias("cited"), s.faces.alias("beside")
 _OTHER_FACES = (
     select(func.json_group_array(func.json_array(*_beside.c["x1", "y1", "x2", "y2"])))
@@ -30,12 +38,14 @@ _OTHER_FACES = (
     .scalar_subquery()
 )
 EXPORTED_FACES = (
-    s.kept_faces.add_columns(*s.subjects.c["key", "name"], *s.photos.c["sha256", "aligned"])
+    s.kept_faces.add_columns(s.assignments.c.subject_id, *s.photos.c["sha256", "aligned"])
     .add_columns(*s.assignments.c["score", "reviewed"], s.verdicts.c.confidence)
     .add_columns(*s.faces.c["x1", "y1", "x2", "y2", "landmarks"])
     .add_columns(*_cited.c["image", "license", "author", "page", "taken"])
-    .join(s.subjects, s.subjects.c.id == s.assignments.c.subject_id + 0)
-    .join(_cited, _cited.c.id == CITED_LINK)
+    .join(
+        _cited,
+        (_cited.c.photo_id == s.faces.c.photo_id + 0) & (IS_LISTED_ONCE | (_cited.c.id + 0 == CITED_LINK)),
+    )
 )
 # Of a rebuilt dataset, those whose photo could be had.
 _stored, _hold = s.photos.alias(), s.holds.alias()
@@ -54,7 +64,8 @@ def labelled_faces(db: Connection, held_out: Set[str], but: Set[str]) -> Iterato
     pairs = ({keys[into.get(one, one)] for one in pair} for pair in db.execute(doubtful))
     # Whoever may also be in the training part, under another id, is in neither.
     unsafe = {key for pair in pairs if pair - held_out for key in pair & held_out}
-    faces = EXPORTED_FACES.add_columns(_OTHER_FACES.label("others"))
+    faces = EXPORTED_FACES.add_columns(*s.subjects.c["key", "name"], _OTHER_FACES.label("others"))
+    faces = faces.join(s.subjects, s.subjects.c.id == s.assignments.c.subject_id + 0)
     if but:
         wanted = select(s.subjects.c.id).where(~one_of(s.subjects.c.key, but)).correlate(None)
         faces = faces.where(s.assignments.c.subject_id.in_(wanted))

@@ -87,7 +87,7 @@ def _sources(db: Connection) -> list[dict[str, object]]:
     fetched = select(s.sources.c.kind, origin, day, func.count()).join_from(s.links, s.sources)
     photos, days = Counter[tuple[str, str]](), dict[tuple[str, str], list[str]]()
     rows = db.execute(
-        fetched.where(s.links.c.photo_id.is_not(None)).group_by(s.sources.c.kind, origin, day)
+        fetched.where(s.links.c.photo_id.is_not(None)).group_by(s.links.c.source_id, origin, day)
     ).all()
     by_host = Counter[str]()
     for _, address, _, number in rows:

@@ -1,6 +1,6 @@
 """The export stage."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -17,13 +17,14 @@ from webface.curate.export import contents, releases
 from webface.curate.export.description import Description, read_description
 from webface.curate.export.enrolment import Enrolment
 from webface.curate.export.face import Face
-from webface.curate.export.findings import findings, missing_faces
+from webface.curate.export.findings import findings, missing_faces, tag_outcomes
 from webface.curate.export.folder import require_replaceable
 from webface.curate.export.formats import LAYOUTS, Format
 from webface.curate.export.reuse import Earlier, Reuse, exported_people, note_written
 from webface.curate.export.spool import Spool
 from webface.curate.export.writing import Export
 from webface.db import schema as s
+from webface.db.meanwhile import meanwhile
 from webface.db.staleness import Stage, recorded_inputs
 from webface.db.workspace import Workspace, as_setting
 from webface.errors import WebfaceError
@@ -52,7 +53,7 @@ class Order:
 
 
 def export(
-    workspace: Workspace, order: Order, provenance: Description, is_current: bool
+    workspace: Workspace, order: Order, provenance: Callable[[Connection], Description], is_current: bool
 ) -> tuple[Description, bool]:
     """Replace the folder, unless it is up to date. Return its description, and whether it is new.
 
@@ -60,28 +61,34 @@ def export(
     """
     out, folder = order.out, as_setting(workspace.root, order.out)
     remove_unfinished(out)
-    with workspace.catalog.connect() as db:
+    with workspace.catalog.begin() as db:
+        if order.release is not None:
+            releases.require_new(db, workspace.root, order.release)
+        earlier = Earlier.at(db, folder, out)
+    require_replaceable(out, looking_into=earlier.incomplete if earlier else None)
+    if is_current and earlier and not earlier.incomplete:
+        return read_description(out) or {}, False
+
+    with workspace.catalog.connect() as db, meanwhile(workspace.catalog, tag_outcomes) as outcomes:
         with db.begin():
-            if order.release is not None:
-                releases.require_new(db, workspace.root, order.release)
-            earlier = Earlier.at(db, folder, out)
-            if not earlier or earlier.incomplete:  # or else it has all of our files, and no other
-                require_replaceable(out)
-            elif is_current:
-                return read_description(out) or {}, False
-            planned = _plan(db, workspace, order, provenance, earlier)
+            planned = _plan(db, workspace, order, provenance(db), earlier, partial(findings, outcomes))
             db.execute(insert(s.exports).prefix_with("OR IGNORE").values(folder=folder))
         with closing(planned.spool), db.begin():
             if is_new := not planned.is_in(out):
-                workers = pool_size(workspace.settings.workers)
-                with new_folder(out, keeping=planned.reuse.crops) as filling:
-                    planned.write(filling, partial(_from_store, workspace, workers), workers)
-                    require_replaceable(out)  # again, since cropping can take an hour
+                _write(workspace, planned, out)
             if order.release is None:
                 note_written(db, folder, out, planned.reuse)
             else:
                 releases.mark_written(db, order.release)
     return planned.description, is_new
+
+
+def _write(workspace: Workspace, planned: Export, out: Path) -> None:
+    workers = pool_size(workspace.settings.workers)
+    with new_folder(out, keeping=planned.reuse.crops) as filling:
+        planned.write(filling, partial(_from_store, workspace, workers), workers)
+        going = {path.name for path in out.glob("*")} - planned.reuse.crops
+        require_replaceable(out, looking_into=going)  # again, since cropping can take an hour
 
 
 def _own_faces(
@@ -102,7 +109,12 @@ def _own_faces(
 
 
 def _plan(
-    db: Connection, workspace: Workspace, order: Order, provenance: Description, earlier: Earlier | None
+    db: Connection,
+    workspace: Workspace,
+    order: Order,
+    provenance: Description,
+    earlier: Earlier | None,
+    its_findings: Callable[[], Iterable[str]],
 ) -> Export:
     enrolment, settings, layout = Enrolment(db), workspace.settings, LAYOUTS[order.format]
     if is_rebuilt := provenance["rebuilt"] is not None:
@@ -110,9 +122,9 @@ def _plan(
     else:
         held_out = {key for key in enrolment.hashes if enrolment.is_held_out(key, settings.hold_out)}
         spool, reuse = _own_faces(db, order, held_out, earlier)
-    lists = {
+    lists: dict[str, Callable[[], Iterable[str]]] = {
         "excluded.csv": partial(contents.excluded, db),
-        "findings.csv": partial(missing_faces if is_rebuilt else findings, db),
+        "findings.csv": partial(missing_faces, db) if is_rebuilt else its_findings,
     }
     keys = {key: key for key in spool.names}  # by exported id
     for key in keys if settings.hold_out else ():

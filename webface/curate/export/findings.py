@@ -1,10 +1,10 @@
 """`findings.csv`: each tag or label of the sources that did not make it into the dataset, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, case, func, select
 
-from webface.curate.export.contents import CITED_LINK, IS_AT_HAND
+from webface.curate.export.contents import CITED_LINK, IS_AT_HAND, IS_LISTED_ONCE
 from webface.curate.export.face import Face
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
@@ -25,35 +25,34 @@ _FACE = (
     .scalar_subquery()
 )
 _label = s.assignments.c
-_its_exclusion, _sibling = s.exclusions.alias(), s.links.alias()
+_its_exclusion = s.exclusions.alias()
 # Most tags give a face of the dataset, from a photo that is listed once.
 _IS_PLAINLY_IN = (
     s.kept_faces.add_columns(_label.face_id)
     .where(s.faces.c.photo_id == _link.c.photo_id, _label.subject_id + 0 == _tag.c.subject_id)
-    .where(
-        ~exists()
-        .where(_sibling.c.photo_id == s.faces.c.photo_id, _sibling.c.id != _link.c.id)
-        .correlate(s.faces, _link)
-    )
+    .where(IS_LISTED_ONCE)
     .correlate(_link, _tag)
     .exists()
 )
 _outcomes = (s.holds, s.verdicts, _its_exclusion)
-_QUERY = (
-    select(*_link.c["image", "location"], *s.subjects.c["key", "name"], _label.face_id)
-    .add_columns(
-        func.coalesce(_label.reason, *(table.c.reason for table in _outcomes)).label("reason"),
-        func.coalesce(*(table.c.detail for table in _outcomes)).label("detail"),
-        s.exclusions.c.reason.label("subject_reason"),
-    )
-    .add_columns(_cited.c.location.label("cited"), _cited.c.image.label("cited_image"))
-    .add_columns(
-        *(
-            table.c[column].label(f"{name}_{column}")
-            for name, table in (("link", _link), ("photo", s.photos), ("seed", s.seeds))
-            for column in ("reason", "detail")
-        )
-    )
+_face_reason = func.coalesce(_label.reason, *(table.c.reason for table in _outcomes))
+_failure = func.coalesce(_link.c.reason, s.photos.c.reason)
+# What became of a tag: the first of these that applies, as (condition, reason, detail).
+_FATES = (
+    (_failure.is_not(None), _failure, func.coalesce(_link.c.detail, s.photos.c.detail)),
+    (_label.face_id.is_(None) & s.seeds.c.reason.is_not(None), s.seeds.c.reason, s.seeds.c.detail),
+    (
+        _label.face_id.is_(None),
+        Reason.NO_MATCH.value,
+        "its faces are nearer to others under whom the same file is listed",
+    ),
+    (_face_reason.is_not(None), _face_reason, func.coalesce(*(table.c.detail for table in _outcomes))),
+    (_cited.c.location != _link.c.location, Reason.DUPLICATE.value, "the same file as " + _cited.c.image),
+)
+_reason = case(*((when, reason) for when, reason, _ in _FATES))
+_TAG_OUTCOMES = (
+    select(_link.c.image, *s.subjects.c["key", "name"], s.exclusions.c.reason)
+    .add_columns(_reason, case(*((when, detail) for when, _, detail in _FATES)))
     .select_from(_tag.join(_link).join(s.subjects, s.subjects.c.id == _tag.c.subject_id + 0))
     .outerjoin(s.photos, s.photos.c.id == _link.c.photo_id)
     .outerjoin(s.seeds, s.seeds.c.subject_id == s.subjects.c.id)
@@ -65,7 +64,7 @@ _QUERY = (
     .outerjoin(s.verdicts, s.verdicts.c.face_id == s.faces.c.id)
     .outerjoin(_its_exclusion, (_its_exclusion.c.subject_id == _label.subject_id) & _label.reason.is_(None))
     .outerjoin(_cited, _cited.c.id == func.iif(_label.reason.is_(None), CITED_LINK, None))
-    .where(_link.c.reason.is_not(None) | ~_IS_PLAINLY_IN)
+    .where(_link.c.reason.is_not(None) | ~_IS_PLAINLY_IN, _reason.is_not(None))
     .order_by(_link.c.image, s.subjects.c.key, _link.c.location)
 )
 _given = s.given_faces.c
@@ -82,28 +81,16 @@ MISSING = (
 )
 
 
-def findings(db: Connection) -> Iterator[str]:
+def tag_outcomes(db: Connection) -> Iterable[AnyRow]:
+    """Nearly all of the work is done before the first row comes."""
+    return db.execute(_TAG_OUTCOMES)
+
+
+def findings(outcomes: Callable[[], Iterable[AnyRow]]) -> Iterator[str]:
     yield csv_line(["image", "id", "name", "reason", "detail"])
-    for row in db.execute(_QUERY):
-        reason, detail = _outcome(row)
-        if reason and Reason.MINOR not in (reason, row.subject_reason):  # minors are counted, and never named
-            yield csv_line([row.image, row.key, row.name, reason, detail])
-
-
-def _outcome(row: AnyRow) -> tuple[str | None, str | None]:
-    if row.link_reason or row.photo_reason:
-        return row.link_reason or row.photo_reason, row.link_detail or row.photo_detail
-    if row.face_id is None:  # every face in it went to, or came nearest to, somebody else
-        if row.seed_reason:
-            return row.seed_reason, row.seed_detail
-        return Reason.NO_MATCH, "its faces are nearer to others under whom the same file is listed"
-    if row.reason:
-        return row.reason, row.detail
-    return (
-        (None, None)
-        if row.cited == row.location
-        else (Reason.DUPLICATE, f"the same file as {row.cited_image}")
-    )
+    for image, key, name, subject_reason, *outcome in outcomes():
+        if Reason.MINOR not in (outcome[0], subject_reason):  # minors are counted, and never named
+            yield csv_line([image, key, name, *outcome])
 
 
 def missing_faces(db: Connection) -> Iterator[str]:

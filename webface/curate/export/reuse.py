@@ -6,7 +6,7 @@ their lines say. So nothing has to remember to tell us of a change.
 
 import hashlib
 import marshal
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,18 +20,18 @@ from webface.db import schema as s
 from webface.db.catalog import plain_rows
 
 _SIZE = 12  # bytes of a hash
-_CUT_BY = ("key", "name", "sha256", "aligned", "x1", "y1", "x2", "y2", "landmarks")
+_FORMAT = 2  # marshal's later ones depend on which objects are shared
+_CUT_BY = ("aligned", "sha256", "x1", "y1", "x2", "y2", "landmarks")
 
 
 @dataclass
 class Person:
-    id: str = ""
-    name: str = ""
+    id: str
+    name: str
     licenses: Counter[str | None] = field(default_factory=Counter)
     aligned: int = 0  # faces that came as crops
-    # Sums of hashes, so the order of the faces does not matter.
-    crops: int = 0
-    lines: int = 0
+    crops: hashlib.blake2b = field(default_factory=hashlib.blake2b)
+    lines: hashlib.blake2b = field(default_factory=hashlib.blake2b)  # of what else they say
 
     @property
     def folder(self) -> str:
@@ -68,8 +68,13 @@ class Reuse:
     @classmethod
     def of(cls, people: list[Person], recipe: object, earlier: Earlier | None) -> "Reuse":
         """`recipe` is whatever else bears on a crop."""
-        prints = [(one.folder, _hash((recipe, one.crops)), _hash((recipe, one.lines))) for one in people]
-        kept = b"".join(sorted(one for _, *both in prints for one in both))
+
+        def signed(person: Person, *parts: hashlib.blake2b) -> bytes:
+            whole = recipe, person.id, person.name, [part.digest() for part in parts]
+            return hashlib.sha256(repr(whole).encode()).digest()[:_SIZE]
+
+        prints = [(one.folder, signed(one, one.crops), signed(one, one.crops, one.lines)) for one in people]
+        kept = b"".join(sorted(one for _, crops, lines in prints for one in (crops, lines)))
         if earlier is None:
             return cls(prints=kept)
         whole = [one for one in prints if one[1] in earlier.prints and one[0] not in earlier.incomplete]
@@ -97,24 +102,21 @@ class Reuse:
 
 def exported_people(db: Connection) -> list[Person]:
     columns = EXPORTED_FACES.selected_columns
-    others = [name for name in columns.keys() if name not in (*_CUT_BY, "license")]  # noqa: SIM118
-    query = EXPORTED_FACES.with_only_columns(*columns[*_CUT_BY, "license", *others])
-    people, end = defaultdict[str, Person](Person), len(_CUT_BY)
+    others = [name for name in columns.keys() if name not in ("subject_id", *_CUT_BY, "license")]  # noqa: SIM118
+    query = EXPORTED_FACES.with_only_columns(*columns["subject_id", *_CUT_BY, "license", *others])
+    people = {
+        one.id: Person(one.key, one.name) for one in db.execute(select(*s.subjects.c["id", "key", "name"]))
+    }
+    end = 1 + len(_CUT_BY)
     for row in plain_rows(db, query):
         person = people[row[0]]
-        person.id, person.name, _, aligned = row[:4]
-        person.aligned += bool(aligned)
+        person.aligned += bool(row[1])
         person.licenses[row[end]] += 1
-        person.crops += int.from_bytes(_hash(row[:end]))
-        person.lines += int.from_bytes(_hash(row))
-    return list(people.values())
+        person.crops.update(marshal.dumps(row[1:end], _FORMAT))
+        person.lines.update(marshal.dumps(row[end:], _FORMAT))
+    return [person for person in people.values() if person.licenses]
 
 
 def note_written(db: Connection, folder: str, root: Path, reuse: Reuse) -> None:
     written = {"seal": sha256_of(root / CHECKSUMS), "prints": reuse.prints}
     db.execute(update(s.exports).where(s.exports.c.folder == folder), written)
-
-
-def _hash(value: tuple[object, ...]) -> bytes:
-    # Later versions of this format depend on which objects are shared.
-    return hashlib.blake2b(marshal.dumps(value, 2), digest_size=_SIZE).digest()  # type: ignore[arg-type]

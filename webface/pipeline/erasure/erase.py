@@ -20,7 +20,7 @@ from webface.curate.export.redaction import redact
 from webface.db import journal
 from webface.db import schema as s
 from webface.db.catalog import compact, count, one_of
-from webface.db.staleness import GIVEN, outdate_photos, recorded_inputs
+from webface.db.staleness import GIVEN, outdate_export, outdate_photos, recorded_inputs
 from webface.db.workspace import SETTINGS_FILE, Workspace
 from webface.errors import WebfaceError
 from webface.files import write_whole
@@ -70,6 +70,7 @@ def erase(workspace: Workspace, found: Found, held: Belongings) -> None:
         _erase_decisions(db, found)
     with workspace.catalog.begin() as db:
         _erase_rows(db, found)
+        outdate_export(db)
         db.execute(delete(s.forgotten))
         if marks := listed_in(root):
             db.execute(insert(s.forgotten), [{"kind": kind, "hash": value} for kind, value in marks])

@@ -18,7 +18,6 @@ from webface.vision.align import PROFILE_TURN
 Counts = Sequence[tuple[float, int]]  # a value, and how often it occurs
 
 _BARS = 50  # at most
-_outcome = s.face_outcomes.c
 
 
 @dataclass(frozen=True)
@@ -84,13 +83,14 @@ def _quantile(values: Floats, times: Floats, share: float) -> float:
 
 
 def _subject_sizes(db: Connection) -> dict[str, Counts]:
-    def subjects(which: ColumnElement[bool]) -> Counts:
-        sizes = select(func.count().label("images")).where(which).group_by(_outcome.subject_id + 0).subquery()
-        return _counts(db, select(), sizes.c.images)
+    def subjects(faces: Select[*tuple[Any, ...]]) -> Counts:
+        sizes = faces.add_columns(func.count().label("images")).group_by(s.assignments.c.subject_id + 0)
+        return _counts(db, select(), sizes.subquery().c.images)
 
+    small = select(s.exclusions.c.subject_id).where(s.exclusions.c.reason == Reason.TOO_FEW)
     return {
-        "in the dataset": subjects(_outcome.reason.is_(None)),
-        "too few": subjects(_outcome.reason == Reason.TOO_FEW),
+        "in the dataset": subjects(s.kept_faces),
+        "too few": subjects(s.usable_faces.where((s.assignments.c.subject_id + 0).in_(small))),
     }
 
 

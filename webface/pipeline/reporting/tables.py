@@ -87,7 +87,8 @@ def _benchmark_rows(result: dict[str, Any]) -> Iterator[BenchmarkRow]:
 def some_faces(db: Connection, store: PhotoStore) -> list[tuple[str, list[str]]]:
     """Names and base64 JPEGs. The choice follows the photos' hashes, so it flatters nobody."""
     kept = EXPORTED_FACES.order_by(s.photos.c.sha256)
-    first = db.execute(kept.with_only_columns(*s.subjects.c["id", "name"]).limit(10 * _SHOWN_SUBJECTS))
+    named = kept.join(s.subjects, s.subjects.c.id == s.assignments.c.subject_id)
+    first = db.execute(named.with_only_columns(*s.subjects.c["id", "name"]).limit(10 * _SHOWN_SUBJECTS))
     people = {row.id: row.name for row in first}
 
     def jpeg(face: AnyRow) -> str:

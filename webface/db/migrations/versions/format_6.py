@@ -16,7 +16,10 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), primary_key=True),
         sa.Column("counts", sa.JSON(), nullable=False),
     )
+    op.add_column("seeds", sa.Column("nearest", sa.JSON(none_as_null=True)))
     op.add_column("exports", sa.Column("seal", sa.Text()))
     op.add_column("exports", sa.Column("prints", sa.LargeBinary()))
     op.execute("DELETE FROM comparisons")  # which now give faces by their ids
-    op.execute("DELETE FROM stages WHERE name = 'export'")
+    op.execute("DELETE FROM stages WHERE name IN ('curate', 'export')")
+    for table in ("exclusions", "holds", "verdicts"):
+        op.execute(f"DELETE FROM {table}")
