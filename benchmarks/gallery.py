@@ -15,6 +15,7 @@ from benchmarks.figures import Figure
 from benchmarks.stock import Stock
 from webface import pipeline
 from webface.annotate.detect import detect
+from webface.batches import batched
 from webface.db.workspace import read_workspace
 from webface.demo.site import serve
 from webface.vision.jobs import find_faces
@@ -104,7 +105,7 @@ def speed(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:
     yield Figure("Speed against stock", f"{theirs / ours:.1f}×", "≥ 8×", theirs / ours >= 8)
     yield Figure("Detecting and embedding alone", f"{theirs / looking:.1f}×", "≥ 12×", theirs / looking >= 12)
     share = _share_in_networks(photos[::5], pack)
-    yield Figure("Share of that time spent inside the networks", f"{share:.0%}", "≥ 85%", share >= 0.85)
+    yield Figure("Share of a worker's CPU time inside the networks", f"{share:.0%}", "≥ 85%", share >= 0.85)
     yield Figure("A second `build`", f"{webface(*build).seconds:.1f} s")
 
 
@@ -131,5 +132,6 @@ def _share_in_networks(photos: list[Path], pack: Path) -> float:
 
     with patch.object(InferenceSession, "run", timed):
         started = time.thread_time()
-        find_faces(opened, "cpu", 40, True, jobs)
+        for job in batched(jobs, 32):
+            find_faces(opened, "cpu", 40, True, job)
         return sum(inside) / (time.thread_time() - started)

@@ -19,8 +19,8 @@ PEOPLE = range(13, 25)  # none of them is in the album
 
 
 def test_copies_go_the_best_stays_and_only_it_counts_toward_the_minimum(workspace, shots, tmp_path):
-    first, second, third, fourth = shots[20][:4]
-    originals = {f"{at}.jpg": (shot, "Al") for at, shot in enumerate(shots[20][:4])}
+    first, second, third, fourth = shots[30][:4]
+    originals = {f"{at}.jpg": (shot, "Al") for at, shot in enumerate(shots[30][:4])}
     copies = {
         "copy0.jpg": (first.resize((190, 215)), "Al"),
         "copy1.jpg": (second.crop((35, 25, 270, 320)), "Al"),
@@ -39,7 +39,7 @@ def test_copies_go_the_best_stays_and_only_it_counts_toward_the_minimum(workspac
 def test_one_person_under_unrelated_names_is_merged_before_the_minimum_and_namesakes_are_not(
     workspace, shots, tmp_path
 ):
-    photos = {f"{at}.jpg": (shot, "Al" if at < 4 else "Zed", at < 4) for at, shot in enumerate(shots[20][:7])}
+    photos = {f"{at}.jpg": (shot, "Al" if at < 4 else "Zed", at < 4) for at, shot in enumerate(shots[30][:7])}
     for who in (21, 22):
         photos |= {f"{who}-{at}.jpg": (shot, "Bo Test", who) for at, shot in enumerate(shots[who][:7])}
     labels = add(workspace, tmp_path, photos, ["image", "name", "id"])

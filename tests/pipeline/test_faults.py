@@ -59,7 +59,7 @@ def test_a_full_disk_gets_a_clear_message_and_then_the_same_export(site, pack, b
         pytest.skip("a small disk cannot be mounted here")
     options = ["--pack", pack, "--min-images", 5, "--exclude", "none"]
     build = shlex.join(map(str, [*WEBFACE, "build", site / "photos.csv", "-w", disk / "work", *options]))
-    sizes = ("900k", "4500k")  # the first fills as the photos come in, and the second at a later stage
+    sizes = ("900k", "2600k")  # the first fills as the photos come in, and the second at a later stage
     script = [f"mount -t tmpfs none {disk}"]
     script += [f"mount -o remount,size={size} {disk}; {build}" for size in (*sizes, "100m")]
     script += [f"cp -r {disk}/work/dataset {tmp_path}"]

@@ -120,8 +120,8 @@ def test_an_unsure_seed_is_asked_about_and_one_face_settles_the_rest(review, sho
 
 
 def test_a_near_miss_is_asked_about_only_if_it_could_lift_a_subject_over(review, shots, tmp_path):
-    photos = portraits(shots, 20, "Al", "", count=4)
-    photos["two.jpg"] = (side_by_side(shots[20][4], shots[21][4]), "Al", "304,0,608,344")  # the wrong half
+    photos = portraits(shots, 30, "Al", "", count=4)
+    photos["two.jpg"] = (side_by_side(shots[30][4], shots[21][4]), "Al", "304,0,608,344")  # the wrong half
     assert add(review.workspace, tmp_path, photos, ["image", "name", "box"], min_images=6) == {}
     assert review.cards("near_miss") == []
     review.build(min_images=5)

@@ -63,6 +63,7 @@ def test_each_decision_made_on_the_page_is_in_the_next_export(page, review, shot
     expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.insert_text("Subject 12")
     press(page, "Enter")
+    expect(page.locator("dialog .person")).to_have_count(1)
     expect(page.locator("dialog .person")).to_be_focused()
     press(page, "Enter", says="Merged Subject 11 into Subject 12")
 

@@ -18,7 +18,7 @@ from webface.vision.executors import detect_all
 from webface.vision.jobs import Findings
 from webface.vision.pack import Pack
 
-_BATCH = 16  # photos
+_BATCH = 32  # photos
 _SETTLE = update(s.photos).where(s.photos.c.id == bindparam("photo_id"))
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection, Select, bindparam, delete, insert, select
+from threadpoolctl import threadpool_limits
 
 from webface.annotate.calibration import calibrate
 from webface.annotate.consensus import Neighbour, Thresholds, anchored_seed, consensus_seed, taken_by
@@ -113,7 +114,8 @@ def _for_each(
 ) -> int:
     with workspace.catalog.connect() as db:
         waiting = db.scalars(subjects).all()
-    with progress_bar(title, len(waiting)) as bar:
+    # The matrices are small, and threads would mostly wait for each other.
+    with progress_bar(title, len(waiting)) as bar, threadpool_limits(1):
         for batch in batched(waiting, _BATCH):
             with workspace.catalog.begin() as db:
                 for subject_id in batch:

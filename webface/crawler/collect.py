@@ -1,6 +1,6 @@
 """Bring the photos that links point to into the store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import (
@@ -19,6 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import host_of
+from webface.batches import batched
 from webface.crawler.barring import Barred
 from webface.crawler.intake import Intake, take_download, take_file
 from webface.crawler.screening import screen_links
@@ -33,7 +34,7 @@ from webface.reasons import Reason
 from webface.settings import Settings
 from webface.vision.images import MAX_BYTES
 
-_BATCH = 1000
+_BATCH, _FILES = 1000, 50
 # Downloads are scattered, so that we ask other hosts while we wait for one. Files are read in order.
 _ORDER = func.iif(s.links.c.url.is_(None), s.links.c.id, s.links.c.id * 2654435761 % 2**32)
 _queue = Table(
@@ -65,12 +66,11 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
             for first in range(1, waiting.rowcount + 1, _BATCH):
                 with db.begin():
                     links = _queued(db, first)
-                for link_id, intake in _intakes(workspace.settings, fetcher, links):
-                    if intake.data and barred.photo(intake.data):
-                        intake = Intake(stamp=intake.stamp, reason=Reason.FORGOTTEN)
-                    with db.begin():  # each by itself, so that a kill costs no finished download
-                        _record(db, workspace, link_id, intake)
-                    bar.advance(1)
+                for together in _intakes(workspace.settings, fetcher, links):
+                    with db.begin():
+                        for link_id, intake in together:
+                            _record(db, workspace, link_id, _unless(barred, intake))
+                            bar.advance(1)
         with db.begin():
             _drop_superseded(db)
     return waiting.rowcount
@@ -83,8 +83,17 @@ def _queued(db: Connection, first: int) -> Sequence[Link]:
     return db.execute(query.where(_queue.c.place.between(first, first + _BATCH - 1))).all()
 
 
-def _intakes(settings: Settings, fetcher: Fetcher, links: Sequence[Link]) -> Iterator[tuple[int, Intake]]:
-    yield from ((link.id, take_file(link.location, link.checksum)) for link in links if not link.url)
+def _unless(barred: Barred, intake: Intake) -> Intake:
+    is_barred = intake.data and barred.photo(intake.data)
+    return Intake(stamp=intake.stamp, reason=Reason.FORGOTTEN) if is_barred else intake
+
+
+def _intakes(
+    settings: Settings, fetcher: Fetcher, links: Sequence[Link]
+) -> Iterator[Iterable[tuple[int, Intake]]]:
+    """In the groups that are recorded together. Each download is alone, so a kill costs none."""
+    for files in batched((link for link in links if not link.url), _FILES):
+        yield ((link.id, take_file(link.location, link.checksum)) for link in files)
     remote = {link.id: link for link in links if link.url}
     asks = (
         Ask(
@@ -93,7 +102,7 @@ def _intakes(settings: Settings, fetcher: Fetcher, links: Sequence[Link]) -> Ite
         for link in remote.values()
     )
     for answer in fetcher.fetch(asks):
-        yield answer.id, take_download(answer, remote[answer.id].checksum)
+        yield [(answer.id, take_download(answer, remote[answer.id].checksum))]
 
 
 def _named_host(link: Link, settings: Settings) -> str:

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from webface.downloads import DownloadError, unpacked
 from webface.errors import WebfaceError
 
 _MODEL_ZOO = "https://github.com/deepinsight/insightface/releases/download/model-zoo"
@@ -54,6 +53,8 @@ def open_pack(pack: str | Path, zoo: str = _MODEL_ZOO) -> Pack:
 
 
 def _download(name: str, zoo: str) -> Path:
+    from webface.downloads import DownloadError, unpacked  # which workers never need
+
     # InsightFace's own folder, so that neither of us downloads what the other has.
     folder = Path.home() / ".insightface" / "models" / name
     if name not in ZOO_PACKS and not folder.is_dir():
