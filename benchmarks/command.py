@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import psutil
 
+_WEBFACE = (sys.executable, "-m", "webface")
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -15,9 +17,16 @@ class Cost:
     peak_bytes: int  # resident memory, summed over all its processes
 
 
+def seconds_for(*arguments: object) -> float:
+    """Without watching its memory, which takes some of a core."""
+    started = time.perf_counter()
+    subprocess.run([*_WEBFACE, *map(str, arguments)], stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - started
+
+
 def webface(*arguments: object) -> Cost:
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, "-m", "webface", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = psutil.Popen([*_WEBFACE, *map(str, arguments)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.command import webface
+from benchmarks.command import seconds_for, webface
 from benchmarks.figures import Figure
 from benchmarks.stock import Stock
 from webface import pipeline
@@ -96,7 +96,7 @@ def speed(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:
     # Half before and half after, in case the machine's speed drifts.
     theirs = stock_seconds(photos[::2])
     build = ("build", gallery.folder / "photos.csv", "-w", workspace, "--pack", pack, "--exclude", "none")
-    ours = webface(*build).seconds
+    ours = seconds_for(*build)
     looking = _detect_and_embed_seconds(gallery, pack, workspace.with_name("looking"))
     theirs += stock_seconds(photos[1::2])
 
@@ -106,7 +106,7 @@ def speed(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:
     yield Figure("Detecting and embedding alone", f"{theirs / looking:.1f}×", "≥ 12×", theirs / looking >= 12)
     share = _share_in_networks(photos[::5], pack)
     yield Figure("Share of a worker's CPU time inside the networks", f"{share:.0%}", "≥ 85%", share >= 0.85)
-    yield Figure("A second `build`", f"{webface(*build).seconds:.1f} s")
+    yield Figure("A second `build`", f"{seconds_for(*build):.1f} s")
 
 
 def _detect_and_embed_seconds(gallery: Gallery, pack: Path, root: Path) -> float:

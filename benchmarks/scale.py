@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.command import webface
+from benchmarks.command import seconds_for, webface
 from benchmarks.figures import Figure
 from benchmarks.gallery import Gallery
 from webface import pipeline
@@ -46,7 +46,7 @@ def scale(gallery: Gallery, pack: Path, scratch: Path) -> Iterator[Figure]:
             ("a `build` with nothing new", ["build"], 10),
             ("a `build` that adds a subject", ["build", _one_subject(gallery, scratch / "one.csv")], 60),
         ):
-            seconds = webface(*command, "-w", root).seconds
+            seconds = seconds_for(*command, "-w", root)
             yield Figure(f"{title}: {what}", f"{seconds:.1f} s", f"< {limit} s", seconds < limit)
         if not any((root / "dataset").glob(f"{_NEWCOMER}-*/*.jpg")):
             raise SystemExit("The subject who was added is not in the export.")

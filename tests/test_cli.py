@@ -105,6 +105,11 @@ def test_help_loads_no_heavy_library():
     )
 
 
+def test_status_loads_no_stage_and_the_api_has_all_that_it_lists():
+    assert not {"scipy", "onnxruntime", "bs4"} & imported_by("from webface.pipeline import status")
+    assert [getattr(pipeline, name).__name__ for name in pipeline.__all__] == pipeline.__all__
+
+
 def test_nothing_imports_opencv_which_may_need_libgl():
     assert "cv2" not in imported_by(
         "import webface.demo.run, webface.crawler.web.spider, webface.vision.graphs"

@@ -80,3 +80,18 @@ def test_a_template_does_not_depend_on_the_faces_in_its_batch(pack, portraits):
     crops = [portrait.convert("RGB").resize((112, 112)) for portrait in portraits[:19]]
     alone = np.concatenate([recogniser.embed_crops([crop]) for crop in crops])
     assert np.array_equal(recogniser.embed_crops(crops), alone)
+
+
+def test_the_fixed_shapes_that_a_gpu_gets_give_the_same_faces(pack, portraits, detector):
+    padding, filling = (
+        Detector(open_pack(pack).detector, "cpu"),
+        Recogniser(open_pack(pack).recogniser, "cpu"),
+    )
+    photo = ImageOps.expand(ImageOps.scale(portraits[0], 2), 45)
+    [face] = detector.detect(photo, 40)
+    landmarks = face[LANDMARKS].reshape(1, 5, 2)
+    template = filling.embed(photo, landmarks)
+    padding._sides_in, filling._fills_batches = 128, True
+    [padded] = padding.detect(photo, 40)
+    assert shared_area(face, padded)[0] > 0.9
+    assert np.array_equal(filling.embed(photo, landmarks), template)
