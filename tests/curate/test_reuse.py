@@ -74,7 +74,7 @@ def test_a_finding_that_changes_with_no_face_reaches_the_export(workspace, tmp_p
         assert findings(workspace)[f"{gone}.jpg"][0] == ("missing_file" if gone == "b" else "broken_image")
 
 
-@pytest.mark.parametrize("renames", (0, 3))
+@pytest.mark.parametrize("renames", [0, 3])
 def test_an_export_that_is_cut_off_between_its_renames_is_finished_by_the_next(
     workspace, monkeypatch, renames
 ):
