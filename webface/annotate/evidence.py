@@ -50,9 +50,8 @@ _BESIDE = (
         _IN_PHOTOS,
     )
 )
-_FOLDERS = select(s.sources.c.id).where(s.sources.c.kind == s.Kind.FOLDERS)
 _FILED = select(s.links.c.photo_id).where(
-    _FOLDERS.exists(), (s.links.c.source_id + 0).in_(_FOLDERS), _IN_PHOTOS
+    s.folder_sources.exists(), (s.links.c.source_id + 0).in_(s.folder_sources), _IN_PHOTOS
 )
 _REGIONS = (
     select(s.links.c.photo_id, s.tags.c.subject_id, s.tags.c.region)

@@ -16,7 +16,7 @@ _TRIED = np.dtype([("id", "i8"), ("chance", "f8"), ("labelled", "?"), ("rule", "
 
 def confidences(db: Connection) -> Iterator[tuple[float, list[int]]]:
     """Each confidence, with the faces that have it. Faces judged by different rules are reckoned apart."""
-    label, folders = s.assignments.c, select(s.sources.c.id).where(s.sources.c.kind == s.Kind.FOLDERS)
+    label, folders = s.assignments.c, s.folder_sources
     is_filed = exists().where(s.links.c.photo_id == s.faces.c.photo_id, s.links.c.source_id.in_(folders))
     filed_rule = select(func.iif(s.faces.c.turn < PROFILE_TURN, 1, 2)).where(
         s.faces.c.id == label.face_id, is_filed

@@ -51,7 +51,7 @@ def open_catalog(path: Path) -> Engine:
 
 
 def count(db: Connection, query: Select[*tuple[Any, ...]]) -> int:
-    return db.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+    return size_of(db, query.subquery())
 
 
 def size_of(db: Connection, table: FromClause) -> int:

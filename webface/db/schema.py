@@ -446,6 +446,8 @@ kept_faces = usable_faces.where(
     assignments.c.subject_id.not_in(select(exclusions.c.subject_id).correlate(None))
 )
 
+folder_sources = select(sources.c.id).where(sources.c.kind == Kind.FOLDERS)
+
 has_template = func.length(templates.c.vector) > 0
 
 # The photos in which each subject is tagged.

@@ -59,7 +59,7 @@ def write_report(workspace: Workspace, file: Path, faces: bool = False) -> None:
             scores=charts.scores(db),
             poses=charts.poses(db),
             sizes=charts.face_sizes(db),
-            has_folders=count(db, select(s.sources).where(s.sources.c.kind == s.Kind.FOLDERS)),
+            has_folders=count(db, s.folder_sources),
             licences=tables.LICENCES.read(db),
             overlap=tables.overlap(db),
             purity=estimate(db, Pool.ACCEPTED, SAVED),
