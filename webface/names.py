@@ -3,9 +3,11 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from anyascii import anyascii
@@ -24,6 +26,7 @@ class NameMatch:
     theirs: str
     similarity: float  # of the letters, in the best word order
     is_identical: bool  # but for case, accents and punctuation
+    is_homophone: bool = False  # both are in one script, and alike only once they are transliterated
 
 
 def listed_names(names: Iterable[str]) -> tuple[str, ...]:
@@ -41,8 +44,25 @@ def names_sha256(names: Iterable[str]) -> str:
 
 
 def name_words(name: str) -> list[str]:
-    """The name without case, accents or punctuation. "O'Neal" is one word, and "Zeta-Jones" two."""
+    """The name in ASCII, without case or punctuation. "O'Neal" is one word, and "Zeta-Jones" two.
+
+    Different names can have one transliteration (李薇 and 李伟), so this only finds near names.
+    """
     return re.findall(r"[a-z0-9]+", re.sub(r"['`]", "", anyascii(name).lower()))
+
+
+def folded_name(name: str) -> str:
+    """The name in its own script, without case, accents, spaces or punctuation. Equal means the same name."""
+    kept = (char for char in without_accents(name).casefold() if unicodedata.category(char)[0] in "LMN")
+    return "".join(kept) or name
+
+
+def without_accents(text: str) -> str:
+    """Latin letters become ASCII. No other script is transliterated."""
+    if text.isascii():
+        return text
+    bare = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
+    return "".join(anyascii(char) if _script(char) in ("LATIN", "MODIFIER") else char for char in bare)
 
 
 def spellings(name: str, aliases: str | None) -> list[str]:
@@ -75,12 +95,27 @@ def near_names(names: Sequence[str], benchmark: Sequence[str], least: float) -> 
         one, other = words[names[at]], words[benchmark[place]]
         if _digits(one) == _digits(other):  # "Louis 14" is no misspelling of "Louis 15"
             similarity = max(OSA.normalized_similarity(a, b) for a in _forms(one) for b in _forms(other))
-            found[at].append(NameMatch(benchmark[place], similarity, "".join(one) == "".join(other)))
+            folded = folded_name(names[at]), folded_name(benchmark[place])
+            match = NameMatch(benchmark[place], similarity, folded[0] == folded[1], _differ(*folded, least))
+            found[at].append(match)
     return {at: sorted(matches, key=closest_first) for at, matches in found.items()}
 
 
 def closest_first(match: NameMatch) -> tuple[bool, float, str]:
     return not match.is_identical, -match.similarity, match.theirs
+
+
+def _differ(one: str, other: str, least: float) -> bool:
+    """Whether two folded names share a script other than Latin, and are not near in its own letters."""
+    scripts = [{_script(char) for char in name if char.isalpha()} - {"LATIN"} for name in (one, other)]
+    is_fuller = one in other or other in one
+    alike = max(OSA.normalized_similarity(one, other[at:] + other[:at]) for at in range(len(other)))
+    return bool(scripts[0] & scripts[1]) and not is_fuller and alike < least
+
+
+@cache
+def _script(char: str) -> str:
+    return unicodedata.name(char, "").partition(" ")[0]
 
 
 def _misspelt(

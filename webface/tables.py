@@ -122,6 +122,8 @@ def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Read
 
 
 def _trimmed(cell: str) -> str:
+    if cell.endswith("Ã\xa0"):  # "à" encoded twice, which ends in a no-break space
+        return cell.lstrip()
     return cell.strip().strip("\ufeff\u200b\u200e\u200f").strip()  # these come unseen with pasted text
 
 

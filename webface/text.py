@@ -4,6 +4,11 @@ import unicodedata
 
 
 def tidy_name(name: str) -> str:
+    """With single spaces and composed accents. Text that was encoded twice ("RenÃ©") is repaired."""
+    if not name.isascii():
+        from ftfy import fix_encoding  # slow to import, and most names are ASCII
+
+        name = fix_encoding(name)
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 

@@ -13,6 +13,7 @@ class Entry:
     id: str
     name: str
     _: KW_ONLY
+    other_ids: tuple[str, ...] = ()  # such as a QID beside the source's own id
     born: str | None = None
     died: str | None = None
     aliases: tuple[str, ...] = ()

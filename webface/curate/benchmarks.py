@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -11,14 +9,15 @@ from pathlib import Path
 
 from webface import lfw
 from webface.addresses import is_image_name
+from webface.curate.name_lists import read_name_list
 from webface.db.workspace import from_setting
 from webface.downloads import DownloadError
 from webface.errors import WebfaceError
-from webface.files import files_below, read_text, visible
+from webface.files import files_below, visible
 from webface.names import listed_name, listed_names, names_sha256
-from webface.tables import MissingColumnError, read_table
 
 _PHOTOS = 5  # of each person
+_SPLITS = ("train", "training", "test", "testing", "val", "valid", "validation", "dev", "gallery", "probe")
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def read_benchmark(path: Path) -> Benchmark:
     if not path.exists():
         raise WebfaceError(f"There is no {path} to exclude. Give lfw, none, a list of names or a folder.")
     folders = _people_folders(path) if path.is_dir() else []
-    names = listed_names([folder.name for folder in folders] if path.is_dir() else _file_names(path))
+    names = listed_names([folder.name for folder in folders] if path.is_dir() else read_name_list(path))
     if not names:
         raise WebfaceError(
             f"{path} names nobody to exclude. It needs a name per line, or a folder per person."
@@ -88,28 +87,6 @@ def _people_folders(folder: Path) -> list[Path]:
     people = [path for path in visible(folder) if path.is_dir()]
     # An unpacked archive wraps the people's folders in one more.
     inner = _people_folders(people[0]) if len(people) == 1 else []
-    return inner or people
-
-
-def _file_names(path: Path) -> Iterator[str]:
-    try:
-        yield from (row.cells.get("name", "") for row in read_table(path, required=["name"]))
-    except MissingColumnError:
-        for line in read_text(path).splitlines():
-            yield from _names_in_line(line)
-
-
-def _names_in_line(line: str) -> Iterator[str]:
-    """Lists put counts, ids and notes beside a name. A wrong guess costs less than a missed name."""
-    if line.lstrip().startswith("#"):
-        return
-    cells = [cell.strip(' "') for cell in re.split(r"[\t;|,]", line) if re.search(r"[^\W\d]", cell)]
-    full_names = [cell for cell in cells if re.search(r"\w\W*[ _]\w", cell)]
-    if cells != full_names:  # "Agassi, Andre"
-        yield " ".join(cells)
-        if len(cells) > 1 and (cells[1].islower() or "_" in "".join(cells)):  # "Madonna,singer"
-            yield from (cell for cell in cells if cell not in full_names and not cell.islower())
-    for cell in full_names:
-        name = re.sub(r"^\d{4,}\s+", "", cell)  # "0000045 Bruce_Lee"
-        words = [word for word in name.split() if not word.isdigit()]
-        yield from words if all("_" in word for word in words) else [name]
+    # So do a dataset's parts, such as train and test.
+    is_split = not inner and all(folder.name.lower() in _SPLITS for folder in people)
+    return inner or ([one for part in people for one in _people_folders(part)] if is_split else people)

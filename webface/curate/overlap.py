@@ -110,6 +110,10 @@ def _by_name(
         if match.is_identical and not is_namesake:
             doubt = 0.5 if chance is not None and chance > _NEAR_NAME_RATE else 0
             yield found("the same name" + ("" if chance is None else f", and {_odds(chance)}"), True, doubt)
+        elif chance is None and match.is_homophone:
+            yield found(
+                "a name that sounds the same, and no face to compare", False, 0 if is_namesake else 0.2
+            )
         elif chance is None:
             yield found("a near name, and no face to compare", not is_namesake, 0 if is_namesake else 0.5)
         elif chance <= _NEAR_NAME_RATE:

@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 
 from webface.addresses import is_image_name, is_url
-from webface.crawler.lists.identifiers import is_id, is_person_page
 from webface.errors import WebfaceError
+from webface.identifiers import is_id, is_person_page
 from webface.tables import DELIMITERS, Table, describe_columns, possible_tables, records
 
 _SAMPLE = 30  # rows

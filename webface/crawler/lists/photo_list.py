@@ -2,17 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from webface.addresses import is_url, web_address
+from webface.ages import ADULT
 from webface.crawler.entries import Entry
 from webface.crawler.intake import CHECKSUMS
 from webface.crawler.lists.paths import Paths
 from webface.crawler.lists.sheet import Sheet, is_yes, optional
 from webface.errors import WebfaceError
+from webface.identifiers import as_imdb_id, as_qid
 from webface.regions import Region
 from webface.tables import Row, describe_columns
 from webface.text import tidy_name
 
+COLUMNS = (
+    *("image", "name", "surname", "id", "qid", "imdb", "main", "born", "died", "taken", "license", "author"),
+    *("page", "checksum", "box", "loosebox", "heightwidth", "x1", "y1", "x2", "y2"),
+)
+_IDS = ("qid", "imdb")
 _LONGEST_PATH = 1000  # characters
 
 
@@ -33,10 +41,21 @@ def _entry(sheet: Sheet, row: Row, paths: Paths, spellings: dict[str, str]) -> E
             raise ValueError(f"the {column} is empty")
     name, image = tidy_name(row.cells["name"].replace("_", " ")) or row.cells["name"], row.cells["image"]
     name = spellings.setdefault(name.casefold().replace("\u2019", "'"), name)
+    ids = [
+        as_qid(cell) or as_imdb_id(cell) or cell for cell in filter(None, map(partial(optional, row), _IDS))
+    ]
+    born, age = sheet.date(row, "born"), re.match(r"\d+", row.cells.get("age", ""))
+    if age and int(age[0]) < ADULT and not (born and optional(row, "taken")):
+        raise ValueError(
+            f"the column 'age' says {age[0]}, but ages are checked by dates. Give 'born' and 'taken', or "
+            "remove the row"
+        )
     return Entry(
-        id=row.cells.get("id", name),
+        id=row.cells.get("id") or next(iter(ids), name),
         name=name,
-        born=sheet.date(row, "born"),
+        other_ids=tuple(ids),
+        born=born,
+        died=sheet.date(row, "died") if re.search(r"\d", row.cells.get("died", "")) else None,
         location=_location(image, paths),
         image=image,
         checksum=_checksum(row),

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from webface.addresses import is_url
 from webface.crawler.lists.columns import OTHER
-from webface.crawler.lists.identifiers import as_imdb_id, as_qid, is_id
 from webface.crawler.lists.sheet import SAMPLE, Sheet, is_yes, optional
 from webface.errors import WebfaceError
+from webface.identifiers import as_imdb_id, as_qid, is_id
 from webface.tables import Row, describe_columns
 from webface.text import tidy_name
 
@@ -32,6 +32,7 @@ class Wanted:
 class Roster:
     path: Path
     people: list[Wanted]  # each once, in the file's order
+    unused: list[str]  # columns
 
 
 def read_roster(sheet: Sheet) -> Roster:
@@ -44,7 +45,9 @@ def read_roster(sheet: Sheet) -> Roster:
                 people.append(_wanted(sheet, row, columns))
     if not people:
         raise WebfaceError(f"{sheet.path} names nobody{', with yes under keep' * sheet.has('keep')}.")
-    return Roster(sheet.path, list(dict.fromkeys(people)))
+    return Roster(
+        sheet.path, list(dict.fromkeys(people)), sheet.unused([*columns, "surname", "born", "keep"])
+    )
 
 
 def _columns_of_people(sheet: Sheet) -> list[str]:

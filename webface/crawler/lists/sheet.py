@@ -1,6 +1,6 @@
 """A list in any layout, as rows under our own names for its columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from webface.crawler.lists.columns import our_names, table_with_header
 from webface.crawler.lists.headless import headless_table
 from webface.crawler.lists.sparql import sparql_rows
 from webface.errors import WebfaceError
+from webface.name_columns import full_name
 from webface.tables import Row
 
 SAMPLE = 200  # rows, by which a column is known
@@ -34,7 +35,14 @@ class Sheet:
 
     def __iter__(self) -> Iterator[Row]:
         for row in self.rows:
-            yield Row(row.line, {self.columns[name]: cell for name, cell in row.cells.items()})
+            cells = {self.columns[name]: cell for name, cell in row.cells.items()}
+            if optional(Row(row.line, cells), "surname") and self.has("name"):
+                cells["name"] = full_name(cells)
+            yield Row(row.line, cells)
+
+    def unused(self, used: Container[str]) -> list[str]:
+        """The file's columns that are not among those `used`, which go by our names."""
+        return [name for name, ours in self.columns.items() if name and ours not in used]
 
     @contextmanager
     def blaming(self, row: Row) -> Iterator[None]:
@@ -54,7 +62,7 @@ class Sheet:
     @cached_property
     def _day_first(self) -> dict[str, bool | None]:
         """03/04/1970 is read like the other dates in its column, if those that show an order agree."""
-        orders: dict[str, set[bool | None]] = {"born": set(), "taken": set()}
+        orders: dict[str, set[bool | None]] = {"born": set(), "died": set(), "taken": set()}
         for row in self:
             for column, seen in orders.items():
                 seen.add(shows_day_first(row.cells.get(column, "")))

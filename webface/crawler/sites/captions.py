@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from anyascii import anyascii
+from webface.names import without_accents
 
 _LONGEST_NAME = 8  # words
 _NAMESAKE = {"jr", "sr", "junior", "ii", "iii"}  # after a name, these make it a relative's
@@ -37,8 +37,7 @@ class Names:
 
 
 def _words(text: str) -> list[str]:
-    words = _WORD.findall(unicodedata.normalize("NFC", text))
-    return [word if re.match(f"[{_UNSPACED}]", word) else anyascii(word) for word in words]
+    return [without_accents(word) for word in _WORD.findall(unicodedata.normalize("NFC", text))]
 
 
 def _plain(words: list[str]) -> tuple[str, ...]:

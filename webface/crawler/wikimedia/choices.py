@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from webface.crawler.lists.identifiers import as_qid
 from webface.crawler.lists.roster import Wanted
 from webface.crawler.lists.sheet import is_yes
 from webface.crawler.wikimedia.resolve import Resolution
 from webface.errors import WebfaceError
 from webface.files import write_whole
+from webface.identifiers import as_qid
 from webface.tables import csv_line, read_table
 
 _COLUMNS = ("keep", "asked", "qid", "name", "born", "description", "category", "page")
