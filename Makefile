@@ -11,7 +11,7 @@ GPU ?= $(shell cat .venv/gpu 2>/dev/null)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet
 READY := .venv/ready
-COMMANDS := demo init detect embed seed assign curate export status review report datasheet prune
+COMMANDS := demo init detect embed seed assign curate export status sources review report datasheet prune
 
 # Paths reach the shell as variables, so that spaces and quotes in them stay text.
 export WORKSPACE SOURCE EXPORT RUN DATA PACK WHO

@@ -14,10 +14,11 @@ from benchmarks.command import seconds_for, webface
 from benchmarks.figures import Figure
 from benchmarks.stock import Stock
 from webface import pipeline
-from webface.annotate.detect import detect
+from webface.annotate.detect import DetectInputs, detect
 from webface.batches import batched
 from webface.db.workspace import read_workspace
 from webface.demo.site import serve
+from webface.vision.executors import Compute
 from webface.vision.jobs import find_faces
 from webface.vision.pack import open_pack
 
@@ -114,7 +115,8 @@ def _detect_and_embed_seconds(gallery: Gallery, pack: Path, root: Path) -> float
     pipeline.import_(gallery.folder / "photos.csv", root)
     with read_workspace(root) as workspace:
         started = time.perf_counter()
-        detect(workspace, open_pack(pack), "cpu", embed=True)
+        inputs = DetectInputs(open_pack(pack), workspace.settings.min_face)
+        detect(workspace.storage, inputs, Compute("cpu", 0), embed=True)
         return time.perf_counter() - started
 
 

@@ -18,8 +18,11 @@ from webface import pipeline
 from webface.batches import batched
 from webface.curate.curate import curate
 from webface.db import schema as s
+from webface.db.upgrade import complete_rows
 from webface.db.workspace import read_workspace
+from webface.pipeline.inputs import curate_inputs
 from webface.review.steps import Place, Step, save
+from webface.vision.executors import Compute
 
 _SUBJECTS, _FACES, _LARGEST = 10_000, 500_000, 2_000
 _DECISIONS = 3_000  # more than an hour's work, all waiting for a build
@@ -63,14 +66,17 @@ def _fill(root: Path) -> None:
                 for table in s.metadata.sorted_tables:
                     if rows := [row for its_table, row in batch if its_table is table]:
                         db.execute(insert(table), rows)
-        curate(workspace, [], pack=None, device="cpu")
+        complete_rows(workspace.catalog)
+        curate(workspace.storage, curate_inputs(workspace.settings, []), None, Compute("cpu", 0))
 
 
 def _rows() -> Iterator[tuple[object, dict]]:
     chance, syllables = random.Random(0), ["ka", "lo", "zoë", "mi", "ran", "tes", "vu", "ör", "ne", "sha"]
     for subject in range(_SUBJECTS):
         name = " ".join("".join(chance.choices(syllables, k=3)).title() for _ in range(2))
-        yield s.subjects, {"id": subject + 1, "source_id": 1, "key": f"p{subject}", "name": name}
+        yield s.subjects, {"id": subject + 1, "key": f"p{subject}", "name": name}
+        listed = {"source_id": 1, "own_id": f"p{subject}", "name": name}
+        yield s.listings, {"id": subject + 1, "subject_id": subject + 1, **listed}
     weights, face = np.cumsum([chance.lognormvariate(0, 0.8) for _ in range(_SUBJECTS - 1)]).tolist(), 0
     for photo in range(1, _FACES):
         tagged = set(chance.choices(range(2, _SUBJECTS + 1), cum_weights=weights, k=chance.choice([1, 1, 2])))
@@ -78,7 +84,9 @@ def _rows() -> Iterator[tuple[object, dict]]:
         sha256 = hashlib.sha256(bytes(str(photo), "ascii")).hexdigest()
         yield s.photos, {"id": photo, "sha256": sha256, "searched": True, "width": 900, "height": 600}
         yield s.links, {"id": photo, "source_id": 1, "location": sha256, "image": sha256, "photo_id": photo}
-        yield from ((s.tags, {"link_id": photo, "subject_id": one, "main": False}) for one in tagged)
+        yield from (
+            (s.tags, {"link_id": photo, "listing_id": x, "subject_id": x, "main": False}) for x in tagged
+        )
         strangers = [(min(tagged), "no_match")] * (chance.random() < 0.3)
         for at, (subject, reason) in enumerate([*((one, None) for one in tagged), *strangers]):
             if (face := face + 1) > _FACES:

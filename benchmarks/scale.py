@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import io
 import shutil
 import sqlite3
 from collections import Counter
@@ -18,6 +19,8 @@ from benchmarks.gallery import Gallery
 from webface import pipeline
 from webface.arrays import unit
 from webface.db.store import PhotoStore
+from webface.pipeline.plan import Plan
+from webface.pipeline.stages import collect
 from webface.vision.align import ARCFACE_LANDMARKS, PATCH_SIZE
 from webface.vision.pack import open_pack
 from webface.vision.recogniser import Recogniser
@@ -79,14 +82,18 @@ def fill(root: Path, pack: Path, share: float) -> None:
     fame = random.lognormal(0, 1, subjects)
     fame[0] = fame.sum() * _LARGEST / _PHOTOS
     with closing(sqlite3.connect(root / "catalog.sqlite")) as db, db:
-        db.execute("INSERT INTO sources (id, location) VALUES (1, 'made up')")
+        db.execute("INSERT INTO sources (id, location, kind) VALUES (1, 'http://127.0.0.1:9/', 'site')")
         births = _days(random, "1930", "1990", subjects)
-        people = ((at, f"p{at}", f"Person {at}", born) for at, born in enumerate(births, 1))
-        db.executemany("INSERT INTO subjects (id, source_id, key, name, born) VALUES (?, 1, ?, ?, ?)", people)
+        people = [(at, f"p{at}", f"Person {at}", born) for at, born in enumerate(births, 1)]
+        db.executemany("INSERT INTO subjects (id, key, name, born) VALUES (?, ?, ?, ?)", people)
+        listing = "INSERT INTO listings (id, subject_id, source_id, own_id, name, born)"
+        db.executemany(f"{listing} VALUES (?1, ?1, 1, ?2, ?3, ?4)", people)
         for first in range(0, photos, _CHUNK):
             ids = np.arange(first, min(first + _CHUNK, photos)) + 1
             _add_photos(db, ids, PhotoStore(root / "photos"), blank, random)
             _add_faces(db, ids, centres, fame / fame.sum(), random)
+    with Plan.of(root).hold() as held:
+        collect(held)  # which an import ends with
 
 
 def _days(random: np.random.Generator, first: str, last: str, number: int) -> list[str]:
@@ -101,14 +108,12 @@ def _add_photos(
     blank: Image.Image,
     random: np.random.Generator,
 ) -> None:
-    """Their files are one aligned crop, which an export copies. Cutting crops would only slow the set-up."""
-    hashes = [(one, hashlib.sha256(str(one).encode()).hexdigest()) for one in ids.tolist()]
-    paths = [store.path(sha256) for _, sha256 in hashes]
-    for folder in {path.parent for path in paths}:
-        folder.mkdir(parents=True, exist_ok=True)
-    blank.save(paths[0], "JPEG")
-    for path in paths[1:]:
-        path.hardlink_to(paths[0])
+    """Their files are aligned crops, which an export copies. Cutting crops would only slow the set-up."""
+    blank.save(jpeg := io.BytesIO(), "JPEG")
+    files = {one: jpeg.getvalue() + str(one).encode() for one in ids.tolist()}
+    hashes = [(one, hashlib.sha256(data).hexdigest()) for one, data in files.items()]
+    for one, sha256 in hashes:
+        store.put(sha256, files[one])
     photo = "INSERT INTO photos (id, sha256, searched, width, height, aligned)"
     db.executemany(f"{photo} VALUES (?, ?, 1, 900, 600, 'jpg')", hashes)
 
@@ -137,7 +142,9 @@ def _add_faces(
     is_tagged = (place == 0) | (random.random(len(photo)) < 0.4)
     is_them = is_tagged & (random.random(len(photo)) < 0.85)  # the rest are strangers
     tags = zip(photo[is_tagged].tolist(), (who[is_tagged] + 1).tolist(), strict=True)
-    db.executemany("INSERT OR IGNORE INTO tags (link_id, subject_id, main) VALUES (?, ?, 0)", tags)
+    db.executemany(
+        "INSERT OR IGNORE INTO tags (link_id, listing_id, subject_id, main) VALUES (?1, ?2, ?2, 0)", tags
+    )
 
     noise = unit(random.standard_normal((len(photo), centres.shape[1]), np.float32))
     vectors = unit(centres[who] * is_them[:, None] + _NOISE * noise).astype("<f2")

@@ -72,7 +72,7 @@ def facts(workspace):
         "SELECT * FROM lookups",
         "SELECT key, name, born, died, aliases, reservation FROM subjects",
         "SELECT sha256, taken, reason FROM photos",
-        "SELECT location, url, image, checksum, links.taken, license, author, page, listed, sha256, "
+        "SELECT location, url, image, checksum, links.taken, license, author, page, sha256, "
         "links.reason, links.detail FROM links LEFT JOIN photos ON photos.id = photo_id",
         "SELECT location, key, main, region FROM tags JOIN links ON links.id = link_id "
         "JOIN subjects ON subjects.id = subject_id",
@@ -82,6 +82,12 @@ def facts(workspace):
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def files_holding(root, *wanted):
+    return sorted(
+        name for name, data in contents(root).items() if any(one in data + name.encode() for one in wanted)
+    )
 
 
 def undated(export):

@@ -1,5 +1,6 @@
 """What dates say about somebody's age. A date may be only a year or a month, and so stand for a span."""
 
+from collections.abc import Iterable
 from datetime import date
 
 from webface.reasons import Reason
@@ -15,6 +16,18 @@ def is_minor(born: str | None, died: str | None, today: date) -> bool:
     return born is not None and _latest_alive(died, today) < _birthday(_last(born), ADULT)
 
 
+def is_young(born: str | None, died: str | None, today: date) -> bool:
+    """Whether they may be under 25, or have died so."""
+    return born is not None and _latest_alive(died, today) < _birthday(_last(born), YOUNG)
+
+
+def most_exact(dates: Iterable[str]) -> list[str]:
+    """In order, without those that another only makes more exact. So two that are left contradict."""
+    given = set(dates)
+    kept = (one for one in given if not any(other != one and other.startswith(one) for other in given))
+    return sorted(kept, key=_last)
+
+
 def age_objection(
     born: str | None, died: str | None, taken: str | None, by_camera: str | None, today: date
 ) -> Reason | None:
@@ -28,8 +41,7 @@ def age_objection(
     if is_minor(born, died, today) or (by_camera and _first(born) <= _first(by_camera) < adult_from):
         return Reason.MINOR
     if taken is None or _first(taken) > today.timetuple()[:3]:
-        is_young = _latest_alive(died, today) < _birthday(_last(born), YOUNG)
-        return Reason.AGE_UNSURE if is_young else None
+        return Reason.AGE_UNSURE if is_young(born, died, today) else None
     if _last(taken) < adult_from:
         return Reason.MINOR
     return Reason.AGE_UNSURE if _first(taken) < surely_adult else None

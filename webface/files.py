@@ -2,18 +2,19 @@
 
 import codecs
 import glob
+import hashlib
 import io
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from w3lib.encoding import read_bom
 
-from webface.errors import WebfaceError
+from webface.errors import DamagedPhotoError, WebfaceError
 
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
 _AS_NUL = "webface.nul"
@@ -37,6 +38,26 @@ def read_lines(path: Path) -> Iterator[str]:
                     "Save it as UTF-8 (in Excel, 'CSV UTF-8')."
                 )
             yield line
+
+
+def read_stored(path: Path) -> bytes:
+    """Read a file. One that is named after its SHA-256, as a stored photo is, is checked against that."""
+    if not re.fullmatch("[0-9a-f]{64}", path.name):
+        return path.read_bytes()
+    data = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(data).hexdigest() != path.name:
+        raise DamagedPhotoError(
+            f"The stored photo {path} is missing or damaged. `webface build` gets it again from its source."
+        )
+    return data
+
+
+def make_private(folder: Path) -> None:
+    """Make a folder that only its owner can open. One that holds something already is left as it is."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        with suppress(PermissionError):  # it is somebody else's, such as a container's volume
+            folder.chmod(0o700)
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -63,6 +84,7 @@ def new_folder(path: Path, keeping: Iterable[str] = ()) -> Iterator[Path]:
         yield filling
         (scratch / "keeping").write_text("\n".join(keeping), "utf-8")
         if path.exists():
+            shutil.copymode(path, filling)
             path.rename(scratch / "old")
         else:
             filling.rename(path)

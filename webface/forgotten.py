@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -14,43 +14,18 @@ from webface.tables import csv_line, read_table
 LIST_FILE = "forgotten.csv"
 _ENFORCED = ".forgotten"  # holds the list's hash, once nothing that it names is left
 
-# An id that means one person in any source. Others, such as 17, mean somebody else in the next list.
-_WORLDWIDE = re.compile(r"https?://.+|Q[1-9]\d+|nm\d{7,}")
-
 
 class Mark(StrEnum):
     PERSON = "person"  # one for each, to count them by
     ID = "id"
+    TAG = "tag"  # a photo that was tagged with an erased person
+    NAMESAKE = "namesake"  # a photo of somebody else with an erased person's name
     ADDRESS = "address"
     PHOTO = "photo"  # the file's SHA-256
     PICTURE = "picture"  # a perceptual hash
 
 
 Marked = tuple[Mark, str]
-
-
-def person_marks(key: str, name: str, source: str) -> set[Marked]:
-    """Never of the name alone, unless that is the id: a namesake is somebody else."""
-    if _WORLDWIDE.fullmatch(key):
-        return {(Mark.ID, _hash(re.sub(r"^https?://(www\.)?|/*(index\.html)?$", "", key)))}
-    marks = {(Mark.ID, _hash(f"{key}\n{source}"))}
-    key, name = (" ".join(text.replace("_", " ").split()) for text in (key, name))  # as a folder spells it
-    return marks if name.isdecimal() else marks | {(Mark.ID, _hash(f"{key}\n{name.casefold()}"))}
-
-
-def page_marks(url: str) -> Iterator[Marked]:
-    """Those of anybody whose page this is, or lies below."""
-    for end in re.finditer(r"(?<=[^/:])(?=[/?]|$)", url if "://" in url else ""):
-        yield from person_marks(url[: end.start()], "", "")
-
-
-def address_mark(location: str, stamp: str | None = None) -> Marked:
-    """A local file's takes its `stamp` too, since another photo may get its name."""
-    return Mark.ADDRESS, _hash(f"{location}\n{stamp or ''}")
-
-
-def receipt_mark(marks: Iterable[Marked]) -> Marked:
-    return Mark.PERSON, _hash(" ".join(sorted(value for _, value in marks)))
 
 
 def read_list(path: Path) -> dict[Marked, str]:
@@ -92,7 +67,3 @@ def set_enforced(root: Path, is_so: bool) -> None:
 
 def _digest(root: Path) -> str:
     return hashlib.sha256((root / LIST_FILE).read_bytes()).hexdigest() if (root / LIST_FILE).exists() else ""
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

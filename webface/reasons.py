@@ -30,17 +30,17 @@ class Reason(StrEnum):
     TOO_LARGE = "too_large", "past a limit in bytes, pixels or pages"
     WRONG_CHECKSUM = "wrong_checksum", "not the file that the list's checksum describes"
     LICENSE = "license", "its licence is unknown, or not among those allowed"
-    UNLISTED = "unlisted", "its person has left the roster, or it has left Commons"
     MINOR = "minor", "dates, or a reviewer, show somebody under 18"
     FORGOTTEN = "forgotten", "it is on the list of what has been erased"
     # Photos
+    UNLISTED = "unlisted", "no source gives it any more; it stays in the store until `prune`"
     PRUNED = "pruned", "`prune` has deleted its photo or its template"
     BROKEN_IMAGE = "broken_image", "not an image, or a damaged one"
     NO_FACE = "no_face", "no face of the minimum size"
     # Faces
     AGE_UNSURE = "age_unsure", "waits for review: somebody in the photo may have been under 18"
     OUTSIDE_BOX = "outside_box", "the source puts the tagged people elsewhere in the photo"
-    UNTAGGED = "untagged", "no source tags its photo any more"
+    UNTAGGED = "untagged", "no source tags its photo any more"  # in the papers of format 6's exports
     NO_MATCH = "no_match", "matches nobody tagged in its photo"
     FITS_ANOTHER = "fits_another", "it plainly fits somebody else better than its folder"
     DUPLICATE = "duplicate", "a better copy of the same shot is kept"

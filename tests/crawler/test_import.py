@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import plain_jpeg, query, tags, write_list
+from tests.helpers import outcomes, plain_jpeg, query, tags, write_list
 from webface import pipeline
 
 
@@ -32,8 +32,8 @@ def test_a_file_is_read_again_only_if_it_has_changed_or_turned_up(work, tmp_path
     (tmp_path / "a.jpg").unlink()
     (tmp_path / "b.jpg").write_bytes(plain_jpeg(200) + b"edited")
     (tmp_path / "c.jpg").write_bytes(plain_jpeg(250))
-    assert pipeline.import_(listed, work) == 2
-    assert pipeline.status(work).links.kept == 3
+    assert pipeline.import_(listed, work) == 3
+    assert outcomes(work) == {"a.jpg": "missing_file", "b.jpg": None, "c.jpg": None}
 
 
 def test_a_bad_line_leaves_the_catalog_as_it_was(work, tmp_path):
@@ -41,15 +41,6 @@ def test_a_bad_line_leaves_the_catalog_as_it_was(work, tmp_path):
     with pytest.raises(pipeline.WebfaceError, match="lines 2 and 3: '1' has two values for 'name'"):
         pipeline.import_(write_list(tmp_path / "list.csv", rows, ["image", "name", "id"]), work)
     assert query(work, "SELECT count(*) FROM subjects") == [(0,)]
-
-
-def test_two_lists_cannot_give_one_id_to_two_people(work, tmp_path):
-    header = ["image", "name", "id"]
-    pipeline.import_(write_list(tmp_path / "one.csv", [["a.jpg", "Al", "1"]], header), work)
-    with pytest.raises(
-        pipeline.WebfaceError, match=r"gives the id '1' to 'Bo', but .*one\.csv gave it to 'Al'"
-    ):
-        pipeline.import_(write_list(tmp_path / "two.csv", [["b.jpg", "Bo", "1"]], header), work)
 
 
 def test_a_folder_per_person_gives_names_and_main_photos(tmp_path):
@@ -81,10 +72,3 @@ def test_a_renamed_folder_takes_its_photos_to_the_new_name(work, tmp_path):
     (tmp_path / "people" / "Al_Tset").rename(tmp_path / "people" / "Al_Test")
     pipeline.import_(tmp_path / "people", work)
     assert tags(work) == {("a.jpg", "Al Test", False)}
-
-
-def test_a_shorter_list_loses_no_photo_but_a_mended_path_leaves_no_trace(work, tmp_path, capsys):
-    for images in (["a.jpg", "typo.jpg"], ["b.jpg"]):
-        pipeline.import_(write_list(tmp_path / "list.csv", [[image, "Al", ""] for image in images]), work)
-    assert tags(work) == {("a.jpg", "Al", False), ("b.jpg", "Al", False)}
-    assert "no longer lists stay in the workspace: 1." in capsys.readouterr().err

@@ -48,7 +48,7 @@ def test_a_new_export_leaves_no_stale_face(workspace, tmp_path):
     dataset = pipeline.build(None, workspace, exclude=tmp_path / "names.txt").dataset
     assert not list(dataset.glob("Subject_03*"))
     assert not list(workspace.glob(".dataset*"))
-    assert [list(row.values())[1:] for row in read_csv(dataset / "excluded.csv")] == [
+    assert [list(row.values())[1:4] for row in read_csv(dataset / "excluded.csv")] == [
         ["Subject 03", "overlap", "subject 03 in names.txt: the same name"],
         ["Subject 11", "too_few", "3 of the 5 images needed"],
     ]

@@ -127,9 +127,13 @@ def test_held_out_people_make_a_verification_set_that_evaluate_reads(workspace, 
         pipeline.export(workspace, hold_out=0.0001)
     export = pipeline.export(workspace, hold_out=0.4).dataset
     trained, held = (
-        {row["id"] for row in read_csv(one / "manifest.csv")} for one in (export, export / "verification")
+        {row["id"] for row in read_csv(export / one)} for one in ("manifest.csv", "verification.csv")
     )
     assert (len(trained | held), trained & held) == (11, set())
+    # A trainer takes every folder for a class.
+    classes = {row["file"].split("/")[0] for row in read_csv(export / "manifest.csv")}
+    assert {path.name for path in export.iterdir() if path.is_dir()} == classes
+    assert {path.parent.name for path in export.rglob("*.jpg")} == classes
     images, same = pickle.loads((export / "verification.bin").read_bytes())
     assert {float(tenth.mean()) for tenth in np.split(np.array(same), 10)} == {0.5}
     assert {Image.open(io.BytesIO(image)).size for image in images} == {(112, 112)}

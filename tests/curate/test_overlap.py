@@ -70,6 +70,16 @@ def test_case_punctuation_and_word_order_never_hide_a_name(words, random):
         "Al;Test\nBo;Test",
         '"Al Test",3\n"Bo Test",1\n',
         "Name;Notes\nAl Test;left-handed\nBo Test;\n",
+        "Name,Surname\nAl,Test\nBo,Test\n",
+        "No.;Last name;First name\n1;Test;Al\n2;Test;Bo\n",
+        "Full name,Surname\nAl Test,Test\nBo Test,Test\n",
+        "1. Al Test\n2) Bo Test\n",
+        "- Al Test (actor)\n\u2022 Bo Test\n",
+        '["Al Test", "Bo Test"]',
+        "Al_Test/Al_Test_0001.jpg\nlfw\\Bo_Test\\Bo_Test_0002.jpg\n",
+        "Al_Test_0001.jpg Bo_Test_0001.jpg 0\n",
+        "faces/Al Test/1.png,7\nfaces/Bo Test/IMG_0001.JPG,8\n",
+        "https://en.wikipedia.org/wiki/Al_Test\nQ12,Bo Test\n",
     ],
 )
 def test_lists_of_names_are_read_as_benchmarks_publish_them(tmp_path, text):
@@ -90,6 +100,13 @@ def test_a_name_is_found_among_other_columns(tmp_path):
 def test_a_name_of_one_word_is_found_beside_other_text(tmp_path):
     (tmp_path / "names.txt").write_text("Madonna,singer\nSting\t1\tAl_Test\t2\n")
     assert {"Madonna", "Sting"} <= set(read_benchmark(tmp_path / "names.txt").names)
+
+
+@pytest.mark.parametrize("line", ["Q42", "nm0000123", "0000045/001.jpg", "images/17.jpg"])
+def test_an_entry_that_names_nobody_is_refused(tmp_path, line):
+    (tmp_path / "names.txt").write_text(f"Al Test\n{line}\n")
+    with pytest.raises(WebfaceError, match=r"line 2: .* holds no name"):
+        read_benchmark(tmp_path / "names.txt")
 
 
 def test_a_list_of_nobody_is_refused(tmp_path):

@@ -17,7 +17,7 @@ def classes(export):
 
 
 def held_out(export):
-    return {row["id"] for row in read_csv(export / "verification/manifest.csv")}
+    return {row["id"] for row in read_csv(export / "verification.csv")}
 
 
 def test_a_release_is_links_with_counts_and_is_never_written_over(workspace):

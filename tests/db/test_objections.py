@@ -33,7 +33,7 @@ def catalog(tmp_path_factory):
 
 @settings(max_examples=400, deadline=None)
 @given(
-    people=rows(born=days(60, 40, 26, 25, 18), died=rarely(f"{YEAR - 15}") | days(35)),
+    people=rows(born=days(60, 40, 26, 25, 18), died=rarely(f"{YEAR - 15}") | days(35), age=rarely("minor")),
     photos=rows(taken=days(42, 22, 5), pruned=rarely(True).map(bool)),
     links=rows(
         location=st.sampled_from("abcdef"),
@@ -41,7 +41,6 @@ def catalog(tmp_path_factory):
         taken=days(43, 42, 22, 21, 7, -1),
         license=st.sampled_from([None, "CC0", "CC0", "CC BY-NC 4.0"]),
         reservation=rarely("noai"),
-        listed=st.booleans(),
     ),
     tags=st.sets(st.tuples(SOME, SOME), max_size=4),
     merged=st.booleans(),
@@ -51,14 +50,15 @@ def test_passing_over_plain_photos_loses_no_objection(catalog, people, photos, l
     with catalog.connect() as db:
         for at, kind in enumerate(("list", "site", "roster"), 1):
             db.execute(insert(s.sources), {"id": at, "location": kind, "kind": kind})
-            db.execute(
-                insert(s.subjects), {"id": at, "source_id": 1, "key": at, "name": "", **people[at - 1]}
-            )
+            db.execute(insert(s.subjects), {"id": at, "key": at, "name": "", **people[at - 1]})
+            db.execute(insert(s.listings), {"id": at, "source_id": 1})
             db.execute(insert(s.photos), {"id": at, "sha256": at, **photos[at - 1]})
         for at, link in enumerate(links, 1):
             db.execute(insert(s.links), {"id": at, "source_id": at, "image": "", **link})
         for link, subject in tags:
-            db.execute(insert(s.tags), {"link_id": link, "subject_id": subject, "main": False})
+            db.execute(
+                insert(s.tags), {"link_id": link, "listing_id": subject, "subject_id": subject, "main": False}
+            )
         if merged:
             db.execute(insert(s.merges), {"subject_id": 2, "into_id": 1})
         photo = s.links.c.photo_id

@@ -110,9 +110,13 @@ def test_no_export_comes_from_stages_that_are_out_of_date(workspace, tmp_path):
 
 
 def test_an_empty_dataset_says_why(workspace, options, tmp_path):
-    with pytest.raises(pipeline.EmptyDatasetError, match="every subject was dropped: 12 too_few"):
+    before = contents(workspace / "dataset")
+    with pytest.raises(pipeline.EmptyDatasetError, match=r"dropped: 12 too_few.* is left as it was"):
         pipeline.build(None, workspace, min_images=50)
-    assert not list((workspace / "dataset").glob("*/*"))
+    assert contents(workspace / "dataset") == before
+    with pytest.raises(pipeline.EmptyDatasetError, match=r"excluded\.csv has the details"):
+        pipeline.build(None, workspace, out=tmp_path / "empty")
+    assert len(read_csv(tmp_path / "empty/excluded.csv")) == 12
 
     listed = write_list(tmp_path / "list.csv", [["a.jpg", "Al", ""], ["b.jpg", "Al", ""]])
     with pytest.raises(pipeline.EmptyDatasetError, match="no photo could be collected: 2 missing_file"):

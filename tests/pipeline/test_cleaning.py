@@ -1,7 +1,6 @@
 """Duplicates, merges, overlap by face and the audit of folders, with real networks."""
 
 import json
-import shutil
 import struct
 
 import numpy as np
@@ -216,6 +215,3 @@ def test_numbered_folders_take_names_and_can_be_exported_without_any_cleaning(cr
     assert (raw.funnel.faces.kept, raw.work["detect"], raw.funnel.expected_wrong) == (len(crops), 0, None)
     assert {row["file"] for row in clean} < {row["file"] for row in read_csv(tmp_path / "raw/manifest.csv")}
     assert len(pipeline.train(raw.dataset, work, model="lenet5", epochs=1).history) == 2
-
-    with pytest.raises(pipeline.WebfaceError, match="both have a person numbered"):
-        pipeline.build(shutil.copytree(tmp_path / "set", tmp_path / "other"), work, names="none")

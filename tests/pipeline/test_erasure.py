@@ -13,6 +13,7 @@ from tests.helpers import (
     WEBFACE,
     add,
     contents,
+    files_holding,
     query,
     read_csv,
     saved,
@@ -50,12 +51,6 @@ def crawled(served, options, tmp_path_factory):
 @pytest.fixture
 def work(crawled, tmp_path):
     return shutil.copytree(crawled, tmp_path / "site-work")
-
-
-def files_holding(root, *wanted):
-    return sorted(
-        name for name, data in contents(root).items() if any(one in data + name.encode() for one in wanted)
-    )
 
 
 def traces(root, album):
@@ -224,11 +219,11 @@ def test_one_photo_is_withdrawn_by_its_crop_or_its_address(work, served):
         pipeline.forget(workspace=work, photo="typo.jpg")
 
 
-@pytest.mark.parametrize("step", ["forget.find", "erase.strike_choices", "erase.compact"])
+@pytest.mark.parametrize("step", ["forget.find", "traces.strike_choices", "traces.compact"])
 def test_a_killed_forget_is_finished_by_the_next_command(work, album, step):
     wanted = traces(work, album)
     script = (
-        "import os, sys; from webface import pipeline; from webface.pipeline.erasure import erase, forget; "
+        "import os, sys; from webface import pipeline; from webface.pipeline.erasure import forget, traces; "
         f"{step} = lambda *_: os.kill(os.getpid(), 9); pipeline.forget({NAME!r}, sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", script, work]).returncode == -9
@@ -284,7 +279,7 @@ def test_another_lists_number_17_is_somebody_else(shots, tmp_path):
     assert (
         pipeline.forget(workspace=tmp_path / "theirs", from_list=tmp_path / "ours/forgotten.csv").photos == 0
     )
-    write_list(tmp_path / "ours.csv", [["theirs.jpg", "Al B. Example", 17]], ["image", "name", "id"])
+    write_list(tmp_path / "ours.csv", [["ours.jpg", "Al B. Example", 17]], ["image", "name", "id"])
     pipeline.import_(tmp_path / "ours.csv", tmp_path / "ours")  # and nor does a mended name bring ours back
     assert [pipeline.status(tmp_path / work).subjects.total for work in ("ours", "theirs")] == [0, 1]
 

@@ -53,6 +53,18 @@ def test_a_photo_that_crashes_its_decoder_is_dropped_alone(workspace, shots, tmp
     ]
 
 
+def test_a_crashing_photo_does_not_stop_its_check_against_the_erased_ones(
+    workspace, shots, tmp_path, monkeypatch
+):
+    pipeline.forget("Subject 03", workspace)
+    (tmp_path / "sitecustomize.py").write_text(CRASHING)
+    shots[20][5].resize((77, 90)).save(tmp_path / "crash.png")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    listed = write_list(tmp_path / "more.csv", [["crash.png", "Al", ""]])
+    assert webface("import", listed, "-w", workspace).returncode == 0
+    assert query(workspace, "SELECT count(*) FROM photos WHERE NOT searched") == [(1,)]
+
+
 def test_a_full_disk_gets_a_clear_message_and_then_the_same_export(site, pack, built, tmp_path):
     (disk := tmp_path / "disk").mkdir()
     if subprocess.run(f"unshare -rm mount -t tmpfs none {disk}", shell=True, capture_output=True).returncode:

@@ -82,7 +82,11 @@ def test_a_cameras_date_that_shows_a_child_holds_the_photo_back(album, workspace
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2005:06:01 12:00:00"
     next(photo for photo in album.photos if photo.main).image.save(tmp_path / "young.jpg", exif=exif)
     listed = write_list(tmp_path / "list.csv", [["young.jpg", "Subject 01", 1990]], ["image", "name", "born"])
-    assert pipeline.build(listed, workspace).funnel.faces.dropped["minor"] == 2  # and the undated copy
+    assert pipeline.build(listed, workspace).funnel.links.dropped["minor"] == 2  # and the undated copy
+    assert not list(
+        workspace.glob(f"photos/*/{hashlib.sha256((tmp_path / 'young.jpg').read_bytes()).hexdigest()}")
+    )
+    assert not any(pipeline.build(None, workspace).work.values())
     assert ("young.jpg", "Subject 01") not in exported(workspace)
 
 

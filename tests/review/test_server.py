@@ -1,9 +1,13 @@
 """What the server answers, and what it turns away."""
 
+import hashlib
 import io
+import os
 import re
 import signal
+import socket
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -25,6 +29,20 @@ def test_the_command_listens_on_loopback_alone_and_ends_quietly(workspace):
         finally:
             server.send_signal(signal.SIGINT)
         assert (server.wait(), server.stderr.read().count("\n")) == (0, 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="only root can act as another account")
+def test_another_account_on_the_machine_is_turned_away(review):
+    os.seteuid(65534)
+    try:
+        theirs = socket.socket()
+    finally:
+        os.seteuid(0)
+    with theirs:
+        theirs.connect(("127.0.0.1", int(review.url.split(":")[2].strip("/"))))
+        theirs.sendall(b"GET /api/subjects HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert theirs.recv(100).startswith(b"HTTP/1.1 403")
+    assert requests.get(f"{review.url}api/subjects").ok
 
 
 def test_foreign_hosts_and_origins_are_turned_away(review):
@@ -57,7 +75,8 @@ def test_only_the_catalogs_photos_are_served(review):
         (240, 240),
         "no-store",
     )
-    unlisted = PhotoStore(review.workspace / "photos").put(plain_jpeg(9))
+    unlisted = hashlib.sha256(plain_jpeg(9)).hexdigest()
+    PhotoStore(review.workspace / "photos").put(unlisted, plain_jpeg(9))
     for path in (
         f"pictures/{unlisted}",
         "pictures/..%2Fcatalog.sqlite",

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
 from math import isnan
 from typing import NamedTuple
@@ -21,11 +21,11 @@ from webface.arrays import Bools, Floats
 from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import add_rows
-from webface.db.staleness import UNASSIGNED_FACES, Inputs, Stage, begin_stage, has_work
-from webface.db.workspace import Workspace
+from webface.db.invalidation import Step
+from webface.db.staleness import UNASSIGNED_FACES, Inputs, Stage, begin_stage, has_work, record_inputs
+from webface.db.workspace import Storage
 from webface.progress import progress_bar
 from webface.reasons import Reason
-from webface.settings import Settings
 from webface.vision.align import is_profile
 from webface.vision.cohort import Cohort
 
@@ -66,21 +66,27 @@ class _Rules:
     orders: dict[int, Order]
 
 
-def assign_inputs(settings: Settings) -> Inputs:
-    return {step: settings.does(step) for step in ("labels", "merges")}
+@dataclass(frozen=True)
+class AssignInputs:
+    labels: bool  # whether they are verified
+    keeps_labels: bool
+    merges: bool
+    false_match_rate: float
+
+    def record(self) -> Inputs:
+        return asdict(self)
 
 
-def assign(workspace: Workspace) -> int:
+def assign(workspace: Storage, inputs: AssignInputs) -> int:
     """Return the number of photos matched."""
-    settings = workspace.settings
     with workspace.catalog.begin() as db:
-        begin_stage(db, Stage.ASSIGN, assign_inputs(settings))
+        begin_stage(db, Stage.ASSIGN, inputs.record())
         if not has_work(db, Stage.ASSIGN):
             return 0
-        keep_merged(db, cohort := load_cohort(db), settings.does("merges"))
-        keeps_labels = "labels" in settings.skip
-        thresholds = None if keeps_labels else load_thresholds(db)
-        rules = _Rules(thresholds, cohort, settings.false_match_rate, keeps_labels, load_orders(db))
+        keep_merged(db, cohort := load_cohort(db), inputs.merges)
+        record_inputs(db, Step.MERGE, {"merges": inputs.merges})
+        thresholds = load_thresholds(db) if inputs.labels else None
+        rules = _Rules(thresholds, cohort, inputs.false_match_rate, inputs.keeps_labels, load_orders(db))
         waiting = db.scalars(UNASSIGNED_FACES.with_only_columns(s.faces.c.photo_id).distinct()).all()
     with progress_bar("Assign", len(waiting)) as bar:
         for batch in batched(waiting, _BATCH):
@@ -97,7 +103,9 @@ def _assignments(db: Connection, photo_ids: list[int], rules: _Rules) -> Iterato
     rows = db.execute(_FACES.where(s.faces.c.photo_id.in_(photo_ids))).all()
     faces_in, people_in = defaultdict(list), {}
     for face in map(Face._make, rows):
-        if len(face.vector):
+        if not tagged[face.photo_id]:
+            yield Assignment(face.id, reason=Reason.UNLISTED)
+        elif len(face.vector):
             faces_in[face.photo_id].append(face)
         else:
             yield Assignment(face.id, reason=Reason.PRUNED)
@@ -141,8 +149,7 @@ def _matched(
 ) -> Iterator[Assignment]:
     """A row for each face of one photo. Faces and names that are `ordered` take no part."""
     if not (seeded := [person for person in people if not person.reason or rules.keeps_labels]):
-        why = people[0].reason if people else Reason.UNTAGGED
-        yield from (Assignment(face.id, reason=why) for face in faces)
+        yield from (Assignment(face.id, reason=people[0].reason) for face in faces)
         return
     taken = {row.subject_id for row in ordered.values() if not row.reason}
 

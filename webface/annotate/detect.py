@@ -1,20 +1,20 @@
 """The detect stage: find the faces in every photo that has not been searched."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
-from webface.annotate.embed import embed_inputs
+from webface.annotate.embed import EmbedInputs
 from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import add_rows
 from webface.db.staleness import UNSEARCHED_PHOTOS, Inputs, Stage, begin_stage, outdate_photos
-from webface.db.workspace import Workspace
+from webface.db.workspace import Storage
 from webface.progress import progress_bar
-from webface.settings import Settings
 from webface.vision.boxes import BOX, LANDMARKS, SCORE
-from webface.vision.executors import detect_all
+from webface.vision.executors import Compute, detect_all
 from webface.vision.jobs import Findings
 from webface.vision.pack import Pack
 
@@ -22,17 +22,21 @@ _BATCH = 32  # photos
 _SETTLE = update(s.photos).where(s.photos.c.id == bindparam("photo_id"))
 
 
-def detect_inputs(settings: Settings, pack: Pack) -> Inputs:
-    return {"detector": pack.detector.sha256, "min_face": settings.min_face}
+@dataclass(frozen=True)
+class DetectInputs:
+    pack: Pack
+    min_face: int
+
+    def record(self) -> Inputs:
+        return {"detector": self.pack.detector.sha256, "min_face": self.min_face}
 
 
-def detect(workspace: Workspace, pack: Pack, device: str, embed: bool = False) -> int:
+def detect(workspace: Storage, inputs: DetectInputs, compute: Compute, embed: bool = False) -> int:
     """Return the number of photos searched. With `embed`, one decoding serves both stages."""
-    settings = workspace.settings
     with workspace.catalog.begin() as db:
-        begin_stage(db, Stage.DETECT, detect_inputs(settings, pack))
+        begin_stage(db, Stage.DETECT, inputs.record())
         if embed:
-            begin_stage(db, Stage.EMBED, embed_inputs(pack))
+            begin_stage(db, Stage.EMBED, EmbedInputs(inputs.pack).record())
         waiting = db.scalars(UNSEARCHED_PHOTOS).all()
     if not waiting:
         return 0
@@ -46,7 +50,7 @@ def detect(workspace: Workspace, pack: Pack, device: str, embed: bool = False) -
             yield [(photo_id, workspace.store.path(sha256)) for photo_id, sha256 in rows]
 
     with progress_bar("Detect and embed" if embed else "Detect", len(waiting)) as bar:
-        for batch in detect_all(jobs(), pack, embed, settings, device):
+        for batch in detect_all(jobs(), inputs.pack, embed, inputs.min_face, compute):
             with workspace.catalog.begin() as db:
                 _store(db, batch)
             bar.advance(len(batch))

@@ -1,6 +1,7 @@
 """The embed stage: make a template for every face that has none."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -11,36 +12,40 @@ from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import add_rows
 from webface.db.staleness import UNEMBEDDED_FACES, Inputs, Stage, begin_stage, has_work
-from webface.db.workspace import Workspace
+from webface.db.workspace import Storage
 from webface.progress import progress_bar
-from webface.vision.executors import embed_all
+from webface.vision.executors import Compute, embed_all
 from webface.vision.pack import Pack
 
 _BATCH = 16  # photos
 
 
-def embed_inputs(pack: Pack) -> Inputs:
-    return {"recogniser": pack.recogniser.sha256}
+@dataclass(frozen=True)
+class EmbedInputs:
+    pack: Pack
+
+    def record(self) -> Inputs:
+        return {"recogniser": self.pack.recogniser.sha256}
 
 
-def embed(workspace: Workspace, pack: Pack, device: str) -> int:
+def embed(workspace: Storage, inputs: EmbedInputs, compute: Compute) -> int:
     """Return the number of faces embedded."""
     with workspace.catalog.begin() as db:
-        begin_stage(db, Stage.EMBED, embed_inputs(pack))
+        begin_stage(db, Stage.EMBED, inputs.record())
         if not has_work(db, Stage.EMBED):
             return 0
         photo_of_each = db.scalars(UNEMBEDDED_FACES.with_only_columns(s.faces.c.photo_id)).all()
 
     jobs = (list(_photos(workspace, ids)) for ids in batched(sorted(set(photo_of_each)), _BATCH))
     with progress_bar("Embed", len(photo_of_each)) as bar:
-        for batch in embed_all(jobs, pack, workspace.settings, device):
+        for batch in embed_all(jobs, inputs.pack, compute):
             with workspace.catalog.begin() as db:
                 add_rows(db, s.templates, [(face, about.vector, about.patch) for face, about in batch])
             bar.advance(len(batch))
     return len(photo_of_each)
 
 
-def _photos(workspace: Workspace, photo_ids: list[int]) -> Iterator[tuple[Path, list[int], Floats]]:
+def _photos(workspace: Storage, photo_ids: list[int]) -> Iterator[tuple[Path, list[int], Floats]]:
     query = UNEMBEDDED_FACES.add_columns(s.faces.c.landmarks, s.photos.c.sha256).join_from(s.faces, s.photos)
     with workspace.catalog.connect() as db:
         rows = db.execute(

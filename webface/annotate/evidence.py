@@ -1,16 +1,18 @@
 """Load what the catalog knows about one subject, or about a batch of photos."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import JSON, Connection, LargeBinary, bindparam, func, select, type_coerce
+from sqlalchemy import JSON, Connection, LargeBinary, bindparam, false, func, literal, select, type_coerce
 
 from webface.annotate.consensus import Thresholds
 from webface.annotate.gallery import Gallery
 from webface.annotate.lessons import Lessons
 from webface.arrays import Ints
 from webface.db import schema as s
+from webface.db.catalog import AnyRow
 from webface.regions import Region
 from webface.vision.align import is_profile
 from webface.vision.cohort import Cohort
@@ -33,13 +35,21 @@ _sample = (
     .limit(bindparam("most"))
     .subquery()
 )
-_FACES = (
-    select(*s.faces.c["id", "photo_id", "turn"], *_sample.c["main", "regions"])
+_unlisted = (
+    select(s.photos.c.id, s.photos.c.sha256, false().label("main"), literal(0).label("regions"))
+    .where(s.photos.c.id.in_(select(func.json_each(bindparam("photos", type_=JSON)).table_valued("value"))))
+    .order_by(s.photos.c.sha256)
+    .limit(SEED_PHOTOS)
+    .subquery()
+)
+_FACES, _UNLISTED_FACES = (
+    select(*s.faces.c["id", "photo_id", "turn"], *photos.c["main", "regions"])
     .add_columns(type_coerce(s.templates.c.vector, LargeBinary))
-    .select_from(_sample.join(s.faces, s.faces.c.photo_id == _sample.c.id).join(s.templates))
+    .select_from(photos.join(s.faces, s.faces.c.photo_id == photos.c.id).join(s.templates))
     .where(s.has_template)
-    .order_by(_sample.c.main.desc(), _sample.c.sha256, s.faces.c.x1, s.faces.c.y1)
+    .order_by(photos.c.main.desc(), photos.c.sha256, s.faces.c.x1, s.faces.c.y1)
     .limit(_SEED_FACES + 1)
+    for photos in (_sample, _unlisted)
 )
 _BESIDE = (
     select(_other.c.subject_id, s.links.c.photo_id)
@@ -79,6 +89,15 @@ def load_evidence(
         rows = [row for row in rows if (subject_id, row.id) not in ruled_out]
     if lessons and lessons.by_face:
         rows = [row for row in rows if not lessons.deny(subject_id, row.id)]
+    return _as_evidence(rows)
+
+
+def load_gallery(db: Connection, photo_ids: list[int]) -> Gallery:
+    """The faces in a sample of these photos, whoever is tagged in them."""
+    return _as_evidence(db.execute(_UNLISTED_FACES, {"photos": photo_ids}).all()).gallery
+
+
+def _as_evidence(rows: Sequence[AnyRow]) -> Evidence:
     face_ids, its_photos, turns, in_main, _, vectors = zip(*rows, strict=True) if rows else [()] * 6
     photo_ids, templates = np.array(its_photos, int), np.frombuffer(b"".join(vectors), s.TEMPLATE_TYPE)
     gallery = Gallery(

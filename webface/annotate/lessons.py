@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from webface.arrays import Floats
 from webface.db import schema as s
-from webface.db.catalog import AnyRow
+from webface.db.catalog import AnyRow, one_of, plain_rows
 from webface.db.decisions import Ruling, on_faces
 
 _ANCHORS = 100  # faces
@@ -22,8 +22,13 @@ class Lessons:
     @classmethod
     def load(cls, db: Connection) -> "Lessons":
         by_face, by_subject = on_faces(db), defaultdict(list)
+        tags = select(s.links.c.photo_id, s.tags.c.subject_id).select_from(s.tagged_links)
+        tagged = set(
+            plain_rows(db, tags.where(one_of(s.links.c.photo_id, {x.photo_id for x in by_face.values()})))
+        )
         for face_id, decision in by_face.items():
-            by_subject[decision.subject_id, decision.kind].append(face_id)
+            if (decision.photo_id, decision.subject_id) in tagged:  # only a tag gives a face a name
+                by_subject[decision.subject_id, decision.kind].append(face_id)
         return cls(by_face, dict(by_subject))
 
     def deny(self, subject_id: int, face_id: int) -> bool:

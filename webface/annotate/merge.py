@@ -12,11 +12,9 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from webface.annotate.kinship import NEIGHBOURS, Kin, Pair, likely_pairs
 from webface.arrays import Floats, Ints, unit
-from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import AnyRow
+from webface.db.catalog import AnyRow, add_rows, one_of
 from webface.db.decisions import Ruling, on_pairs
-from webface.db.staleness import outdate_assignments, photos_of
 from webface.names import are_near, spellings
 from webface.vision.cohort import Cohort
 from webface.vision.neighbours import nearest_of_each
@@ -27,7 +25,7 @@ Subject = AnyRow
 
 
 def keep_merged(db: Connection, cohort: Cohort | None, merge: bool) -> None:
-    """Bring the merges and look-alikes up to date, and outdate the faces of those whose merge has changed."""
+    """Bring the merges and look-alikes up to date."""
     size = select(func.count()).where(s.seed_faces.c.subject_id == s.subjects.c.id).scalar_subquery()
     everyone = select(s.subjects, *s.seeds.c["wide", "nearest"], size.label("size")).outerjoin_from(
         s.subjects, s.seeds
@@ -63,16 +61,11 @@ def keep_merged(db: Connection, cohort: Cohort | None, merge: bool) -> None:
 
     wanted = {(one, leader(one), likeness.get(one)) for one in subjects if leader(one) != one}
     held = {tuple(row) for row in db.execute(select(s.merges))}
-    leaders = {into for _, into, _ in wanted ^ held}
-    for some in batched(leaders | {one for one, into, _ in wanted | held if into in leaders}, 1000):
-        outdate_assignments(db, photos_of(some))
-    for table, rows in (
-        (s.merges, [dict(zip(s.merges.c.keys(), row, strict=True)) for row in wanted]),
-        (s.lookalikes, lookalikes),
-    ):
-        db.execute(delete(table))
-        if rows:
-            db.execute(insert(table), rows)
+    db.execute(delete(s.merges).where(one_of(s.merges.c.subject_id, [one for one, _, _ in held - wanted])))
+    add_rows(db, s.merges, wanted - held)
+    db.execute(delete(s.lookalikes))
+    if lookalikes:
+        db.execute(insert(s.lookalikes), lookalikes)
 
 
 def _as_reviewers_say(

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, delete, select
 
 from webface.annotate.evidence import load_tags
 from webface.batches import batched
 from webface.db import schema as s
-from webface.db.catalog import merged_into
+from webface.db.catalog import add_rows, merged_into, one_of
 from webface.db.decisions import Ruling, on_faces
 from webface.db.staleness import UNASSIGNED_FACES, outdate_assignments, photos_of
 from webface.vision.align import PATCH_SIZE
@@ -21,23 +21,23 @@ from webface.vision.copies import find_copies
 class Order:
     """What a reviewer has said of a face, or of a copy of it."""
 
-    person: int  # a subject's id, once subjects are merged
+    person: int | None  # a subject's id, once subjects are merged; None if no source lists them now
     rejects: bool
     by_copy: bool
     number: int  # a later decision has a higher one
 
 
 def load_orders(db: Connection) -> dict[int, Order]:
-    """By face. It outdates the assignments of the copies that it finds."""
+    """By face. It outdates the assignments of the copies that have come or gone."""
     into = merged_into(db)
     decided = on_faces(db)
-    concerned = defaultdict(set)  # by person: the faces that were decided under their name, or beside it
+    concerned = defaultdict(set)  # by person: the decided faces in their photos
     for batch in batched(decided.values(), 1000):
         tagged = load_tags(db, [said.photo_id for said in batch])
         for said in batch:
-            for subject in (said.subject_id, *tagged[said.photo_id]):
+            for subject in tagged[said.photo_id]:
                 concerned[into.get(subject, subject)].add(said.face_id)
-    if concerned:
+    if concerned or db.scalar(select(s.copies.c.face_id)):
         _keep_copies(db, concerned, into)
 
     def order(face_id: int, by_copy: bool) -> Order:
@@ -46,7 +46,7 @@ def load_orders(db: Connection) -> dict[int, Order]:
 
     copies = [
         (face, order(original, True))
-        for face, original in db.execute(select(s.copies))
+        for face, original in db.execute(select(*s.copies.c["face_id", "original_id"]))
         if original in decided
     ]
     return dict(sorted(copies, key=lambda copy: copy[1].number)) | {
@@ -60,12 +60,20 @@ def _keep_copies(db: Connection, concerned: dict[int, set[int]], into: dict[int,
     members = defaultdict(list)
     for subject, person in into.items():
         members[person].append(subject)
-    add = insert(s.copies).prefix_with("OR IGNORE")
-    for person in concerned.keys() & set(db.scalars(changing.distinct())):
-        for face_id, original_id in _copies(db, [person, *members[person]], concerned[person]):
-            if db.execute(add, {"face_id": face_id, "original_id": original_id}).rowcount:
-                photo_id = db.scalars(select(s.faces.c.photo_id).where(s.faces.c.id == face_id)).one()
-                outdate_assignments(db, [photo_id])
+    held = defaultdict(set)
+    for face_id, original_id, person in db.execute(select(s.copies)):
+        held[person].add((face_id, original_id))
+    for person in (concerned.keys() & set(db.scalars(changing.distinct()))) | (
+        held.keys() - concerned.keys()
+    ):
+        found = (
+            set(_copies(db, [person, *members[person]], concerned[person])) if person in concerned else set()
+        )
+        if found != held[person]:
+            db.execute(delete(s.copies).where(s.copies.c.subject_id == person))
+            add_rows(db, s.copies, ((*pair, person) for pair in found))
+            changed = one_of(s.faces.c.id, [face_id for face_id, _ in found ^ held[person]])
+            outdate_assignments(db, list(db.scalars(select(s.faces.c.photo_id).where(changed))))
 
 
 def _copies(db: Connection, subject_ids: list[int], originals: set[int]) -> Iterator[tuple[int, int]]:

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection, Select, bindparam, delete, insert, select
 from threadpoolctl import threadpool_limits
 
-from webface.annotate.calibration import calibrate
+from webface.annotate.calibration import TooFewFacesError, calibrate
 from webface.annotate.consensus import Neighbour, Thresholds, anchored_seed, consensus_seed, taken_by
 from webface.annotate.evidence import (
     Evidence,
@@ -29,65 +29,69 @@ from webface.arrays import unit
 from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import add_rows, size_of
-from webface.db.decisions import Ruling, take_up_decisions
+from webface.db.decisions import Ruling, follow_people, take_up_decisions
 from webface.db.staleness import (
     UNDRAFTED_SUBJECTS,
     UNSEEDED_SUBJECTS,
     Inputs,
     Stage,
     begin_stage,
-    outdate_assignments,
-    outdate_curation,
     outdate_neighbours,
-    photos_of,
 )
-from webface.db.workspace import Workspace
+from webface.db.tag_sample import changed_share, tag_sample
+from webface.db.workspace import Storage
 from webface.progress import progress_bar
 from webface.reasons import Reason
-from webface.settings import Settings
 from webface.vision.cohort import Cohort
 
 _BATCH = 200  # subjects
-_GROWTH = 1.1  # the calibration stands until the faces have grown by this factor
+_CHANGE = 0.1  # the calibration stands until this share of the tags have come or gone
 _CALIBRATION_SUBJECTS, _CALIBRATION_PHOTOS = 500, 40
 _DRAFTS = select(s.drafts).where(
     s.drafts.c.subject_id.in_(bindparam("subjects")), s.drafts.c.claim.is_not(None)
 )
 
 
-def seed_inputs(settings: Settings) -> Inputs:
-    return settings.model_dump(include={"method", "false_match_rate"}) | {"looks": settings.does("looks")}
+@dataclass(frozen=True)
+class SeedInputs:
+    method: str
+    false_match_rate: float
+    looks: bool
+
+    def record(self) -> Inputs:
+        return asdict(self)
 
 
-def seed(workspace: Workspace, recalibrate: bool = False) -> int:
+def seed(workspace: Storage, inputs: SeedInputs, recalibrate: bool = False) -> int:
     """Return the number of subjects looked at."""
+    follow_people(workspace.catalog)
     with workspace.catalog.begin() as db:
-        begin_stage(db, Stage.SEED, seed_inputs(workspace.settings))
+        begin_stage(db, Stage.SEED, inputs.record())
         take_up_decisions(db)
     with workspace.catalog.begin() as db:
-        if workspace.settings.method == "consensus":
-            _keep_calibrated(db, workspace.settings.false_match_rate, recalibrate)
+        if inputs.method == "consensus":
+            _keep_calibrated(db, inputs.false_match_rate, recalibrate)
         thresholds, cohort, lessons = load_thresholds(db), load_cohort(db), Lessons.load(db)
     if thresholds:
-        thresholds = thresholds if workspace.settings.does("looks") else replace(thresholds, kin=np.inf)
-        _for_each(
-            workspace,
-            "Draft seeds",
-            UNDRAFTED_SUBJECTS,
-            partial(_draft, lessons, thresholds),
-            outdate_neighbours,
-        )
-    settle = partial(_settle, lessons, thresholds, cohort, workspace.settings.false_match_rate)
-    return _for_each(
-        workspace, "Seed", UNSEEDED_SUBJECTS, settle, lambda db, ids: outdate_assignments(db, photos_of(ids))
-    )
+        thresholds = thresholds if inputs.looks else replace(thresholds, kin=np.inf)
+        draft = partial(_draft, lessons, thresholds)
+        _for_each(workspace, "Draft seeds", UNDRAFTED_SUBJECTS, draft, outdate_neighbours)
+    settle = partial(_settle, lessons, thresholds, cohort, inputs.false_match_rate)
+    return _for_each(workspace, "Seed", UNSEEDED_SUBJECTS, settle)
 
 
 def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> None:
-    faces = size_of(db, s.faces)
-    calibrated_on = db.scalar(select(s.calibration.c.faces))
-    if not faces or (calibrated_on and faces < _GROWTH * calibrated_on and not again):
+    stored, sample = db.scalar(select(s.calibration.c.sample)), tag_sample(db)
+    if not sample or (stored is not None and changed_share(stored, sample) < _CHANGE and not again):
         return
+    try:
+        _calibrate(db, false_match_rate, sample)
+    except TooFewFacesError:
+        if stored is None or again:  # or else the dataset has shrunk, and the old thresholds still serve
+            raise
+
+
+def _calibrate(db: Connection, false_match_rate: float, sample: list[str]) -> None:
     subjects = db.execute(select(s.subjects.c.key, s.subjects.c.id)).all()
     galleries = []
     for subject in sorted(subjects, key=lambda row: hashlib.sha256(row.key.encode()).digest()):
@@ -99,18 +103,16 @@ def _keep_calibrated(db: Connection, false_match_rate: float, again: bool) -> No
     cohort = survey(galleries, thresholds).as_arrays()
     for table in (s.calibration, s.drafts, s.seeds):
         db.execute(delete(table))
-    outdate_curation(db)
-    db.execute(
-        insert(s.calibration), {"faces": faces, "trials": trials, "cohort": cohort, **asdict(thresholds)}
-    )
+    basis = {"faces": size_of(db, s.faces), "sample": sample, "trials": trials}
+    db.execute(insert(s.calibration), {**basis, "cohort": cohort, **asdict(thresholds)})
 
 
 def _for_each(
-    workspace: Workspace,
+    workspace: Storage,
     title: str,
     subjects: Select[int],
     step: Callable[[Connection, int], None],
-    outdate: Callable[[Connection, list[int]], None],
+    outdate: Callable[[Connection, list[int]], None] | None = None,
 ) -> int:
     with workspace.catalog.connect() as db:
         waiting = db.scalars(subjects).all()
@@ -120,7 +122,8 @@ def _for_each(
             with workspace.catalog.begin() as db:
                 for subject_id in batch:
                     step(db, subject_id)
-                outdate(db, batch)
+                if outdate:
+                    outdate(db, batch)
             bar.advance(len(batch))
     return len(waiting)
 

@@ -1,13 +1,18 @@
 """Results, on standard output."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from webface.reasons import Reason
 from webface.text import printable
 
 if TYPE_CHECKING:
-    from webface.pipeline import Built, Evaluation, Funnel, Preview, Run
+    from webface.pipeline import Built, Evaluation, Funnel, Preview, Run, SourceSummary
+
+_NAMES_SHOWN = 8
+_STEPS = ("labels", "looks", "duplicates", "merges", "face-overlap")
 
 
 def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
@@ -35,6 +40,10 @@ def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
         print(
             f"The age of {funnel.unknown_age:,} of the subjects is unknown: no source gives a date of birth."
         )
+    for conflict in funnel.conflicts[:_NAMES_SHOWN]:
+        print(printable(f"Conflicting dates: {conflict}"))
+    if len(funnel.conflicts) > _NAMES_SHOWN:
+        print(f"... of {len(funnel.conflicts):,} such conflicts. `webface status --json` has them all.")
     if not funnel.links.total and funnel.next_stage != "crawl":
         print("No photos yet. Give `webface build` a roster, a site, a photo list or a folder.")
     elif funnel.next_stage and not funnel.waiting_decisions:
@@ -49,9 +58,7 @@ def show_preview(preview: "Preview", as_json: bool) -> None:
     for one in preview.people:
         verdict = f"left out, {one.reason}: {one.detail}" if one.reason else "in"
         rows.append((one.name, one.id, one.born or "unknown", f"{one.photos:,}", verdict))
-    name, id_, born, photos, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for row in rows:
-        print(printable(f"{row[0]:<{name}}  {row[1]:<{id_}}  {row[2]:<{born}}  {row[3]:>{photos}}  {row[4]}"))
+    _show_table(rows, "<<<><")
     if preview.minors:
         print(f"Left out as under 18: {preview.minors:,}")
     if preview.unresolved:
@@ -74,15 +81,22 @@ def show_dataset(built: "Built") -> None:
     about, unchanged = built.description, "" if built.work["export"] else " (unchanged)"
     size = f"{about['faces']:,} faces of {about['subjects']:,} people"
     print(printable(f"Dataset: {size} in {built.dataset}{unchanged}"))
+    if changes := built.changes:
+        print(
+            f"Since the last export: {changes.faces_added:,} faces came, and {changes.faces_removed:,} went."
+        )
+        for title, names in (("came", changes.people_added), ("went", changes.people_removed)):
+            if names:
+                more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+                print(printable(f"People who {title}: {', '.join(names[:_NAMES_SHOWN])}{more}"))
+    _show_skipped(about["settings"])
     if held_out := about["held_out"]:
         print("Held out: {faces:,} faces of {subjects:,} more, in {pairs:,} pairs.".format(**held_out))
     if about["format"] in ("recordio", "webdataset"):
         print(f"For the trainer's config: num_classes = {about['classes']}, num_image = {about['faces']}")
     if (release := about["release"]) and release["since"]:
-        changes = (
-            "people +{subjects_added:,} -{subjects_removed:,}, faces +{faces_added:,} -{faces_removed:,}"
-        )
-        print(f"Since {release['since']}: {changes.format(**release)}.")
+        counts = "people +{subjects_added:,} -{subjects_removed:,}, faces +{faces_added:,} -{faces_removed:,}"
+        print(f"Since {release['since']}: {counts.format(**release)}.")
     if release and release["withheld"]:
         print(f"Withheld, since their licence is not known to allow it: {release['withheld']:,} faces.")
     if (rebuilt := about["rebuilt"]) and rebuilt["missing"]:
@@ -91,6 +105,16 @@ def show_dataset(built: "Built") -> None:
         )
     if built.report:
         print(printable(f"Report: {built.report.resolve()}"))
+
+
+def show_sources(sources: list["SourceSummary"], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([asdict(one) for one in sources], indent=2))
+    elif not sources:
+        print("No sources yet. Give `webface build` a roster, a site, a photo list or a folder.")
+    else:
+        rows = [(x.name, x.kind, f"{x.people:,}", f"{x.photos:,}", x.state, x.location) for x in sources]
+        _show_table([("Name", "Kind", "People", "Photos", "State", "Location"), *rows], "<<>><<")
 
 
 def show_run(run: "Run") -> None:
@@ -120,6 +144,23 @@ def show_address(address: str) -> None:
 
 def show_work(count: int, what: str) -> None:
     print(f"{count:,} {what}." if count else "Nothing new to do.")
+
+
+def _show_skipped(settings: dict[str, object]) -> None:
+    skipped = ", ".join(step for step in _STEPS if settings.get(step) is False)
+    if settings.get("method") == "paper":
+        print(
+            f"Not cleaned: --method paper has none of the cleaning steps, so these were skipped: {skipped}."
+        )
+    elif skipped:
+        print(f"Not clean: these steps were skipped: {skipped}. `webface build --skip none` turns them on.")
+
+
+def _show_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, alignments, widths, strict=True))
+        print(printable("  ".join(cells).rstrip()))
 
 
 def _duration(seconds: float) -> str:

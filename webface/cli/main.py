@@ -20,6 +20,7 @@ from webface.cli.display import (
     show_funnel,
     show_preview,
     show_run,
+    show_sources,
     show_work,
 )
 from webface.cli.erasures import show_erased, show_erasure
@@ -98,6 +99,7 @@ def build(
     ] = None,
     workspace: o.Workspace = o.WORK,
     out: o.Out = None,
+    replace: o.Replace = None,
     pack: o.Pack = None,
     min_images: o.MinImages = None,
     min_face: o.MinFace = None,
@@ -111,13 +113,13 @@ def build(
     names: o.Names = None,
     hold_out: o.HoldOut = None,
 ) -> None:
-    """Add a source, and run every stage that has work to do.
+    """Read a source and any that has changed, and run every stage that has work to do.
 
     Settings given here are saved in the workspace's webface.toml, and hold for later commands.
     """
     from webface import pipeline
 
-    built = pipeline.build(source, workspace, out=out, **o.given(context))
+    built = pipeline.build(source, workspace, out=out, replace=replace, **o.given(context))
     show_funnel(built.funnel)
     show_dataset(built)
 
@@ -128,6 +130,18 @@ def status(workspace: o.Workspace = o.WORK, as_json: o.Json = False) -> None:
     from webface import pipeline
 
     show_funnel(pipeline.status(workspace), as_json)
+
+
+@app.command()
+def sources(
+    workspace: o.Workspace = o.WORK,
+    remove: Annotated[list[str] | None, o.option("Take a source out. It can be repeated.", "NAME")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """List the workspace's sources, or take one out."""
+    from webface import pipeline
+
+    show_sources(pipeline.sources(workspace, remove=remove), as_json)
 
 
 @app.command()
@@ -190,6 +204,7 @@ def crawl(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show who would be found and left out. Fetch no photo.")
     ] = False,
+    replace: o.Replace = None,
     contact: o.Contact = None,
     licenses: o.Licenses = None,
     exclude: o.Exclude = None,
@@ -203,7 +218,7 @@ def crawl(
     if dry_run:
         show_preview(pipeline.dry_run(source, workspace, **options), as_json)
     else:
-        pipeline.crawl(source, workspace, **options)
+        pipeline.crawl(source, workspace, replace=replace, **options)
         show_funnel(pipeline.status(workspace), as_json)
 
 
@@ -211,11 +226,12 @@ def crawl(
 def import_(
     path: Annotated[str, typer.Argument(help="A CSV with image and name columns, or a folder.")],
     workspace: o.Workspace = o.WORK,
+    replace: o.Replace = None,
 ) -> None:
     """Add a photo list, a folder per person, or saved IMDb pages."""
     from webface import pipeline
 
-    pipeline.import_(path, workspace)
+    pipeline.import_(path, workspace, replace=replace)
     show_funnel(pipeline.status(workspace))
 
 
@@ -304,10 +320,12 @@ def forget(
     who: Annotated[str | None, typer.Argument(metavar="ID_OR_NAME", show_default=False)] = None,
     workspace: o.Workspace = o.WORK,
     photo: Annotated[
-        str | None, o.option("One photo instead: its address, path, hash or crop.", "PHOTO")
+        list[str] | None,
+        o.option("A photo instead: its address, path, hash or crop. It can be repeated.", "PHOTO"),
     ] = None,
     from_list: Annotated[
-        Path | None, typer.Option("--list", metavar="FILE", help="All that another workspace has forgotten.")
+        list[Path] | None,
+        typer.Option("--list", metavar="FILE", help="All that another workspace has forgotten."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
@@ -330,7 +348,7 @@ def prune(
         bool, typer.Option("--restore", help="Have the next build fetch it all again.")
     ] = False,
 ) -> None:
-    """Delete bystanders' templates, and the photos that gave the dataset no face."""
+    """Delete bystanders' templates, and the photos that give the dataset no face."""
     from webface import pipeline
 
     pruned = pipeline.prune(workspace, dry_run=dry_run, restore=restore)

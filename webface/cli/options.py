@@ -20,6 +20,9 @@ Format = Annotated[
     Literal["folders", "recordio", "webdataset", "imagefolder", "links"] | None,
     Option("--format", help="Default: folders; for a release, links.", show_default=False),
 ]
+Replace = Annotated[
+    str | None, option("The source whose place this one takes; or none, to add it beside the others.", "NAME")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 Pack = Annotated[str | None, option("A folder of ONNX files, or a name. Default: buffalo_l.", "P")]

@@ -1,5 +1,6 @@
 """Bring the photos that links point to into the store."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -20,19 +21,22 @@ from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import host_of
 from webface.batches import batched
-from webface.crawler.barring import Barred
+from webface.crawler.barring import PhotoBar, load_blocklist
 from webface.crawler.intake import Intake, take_download, take_file
 from webface.crawler.screening import screen_links
 from webface.crawler.web.fetcher import Fetcher
 from webface.crawler.web.messages import Ask
 from webface.db import schema as s
-from webface.db.catalog import AnyRow
-from webface.db.staleness import UNCOLLECTED_LINKS, outdate_export, outdate_photos
+from webface.db.catalog import AnyRow, count, one_of
+from webface.db.sources import detach_photos
+from webface.db.staleness import UNCOLLECTED_LINKS
 from webface.db.workspace import Workspace
-from webface.progress import progress_bar
+from webface.errors import WebfaceError
+from webface.progress import progress_bar, say
 from webface.reasons import Reason
 from webface.settings import Settings
 from webface.vision.images import MAX_BYTES
+from webface.vision.pool import pool_size
 
 _BATCH, _FILES = 1000, 50
 # Downloads are scattered, so that we ask other hosts while we wait for one. Files are read in order.
@@ -45,7 +49,8 @@ _queue = Table(
     prefixes=["TEMPORARY"],
 )
 
-_ADD_PHOTO = s.photos.insert().prefix_with("OR IGNORE").returning(s.photos.c.id)
+_FIND_PHOTO = select(*s.photos.c["id", "pruned", "reason"]).where(s.photos.c.sha256 == bindparam("sha256"))
+_ADD_PHOTO = s.photos.insert()
 _SETTLE_LINK = update(s.links).where(s.links.c.id == bindparam("link_id"))
 
 Link = AnyRow
@@ -56,24 +61,56 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
     with workspace.catalog.connect() as db:
         with db.begin():
             screen_links(db, workspace.settings.licenses)
-            barred = Barred(db)
+            bar = PhotoBar(load_blocklist(db), pool_size(workspace.settings.workers))
             _queue.drop(db, checkfirst=True)
             _queue.create(db)
             waiting = db.execute(insert(_queue).from_select(["link_id"], UNCOLLECTED_LINKS.order_by(_ORDER)))
-            if waiting.rowcount:
-                outdate_export(db)
-        with progress_bar("Collect photos", waiting.rowcount) as bar:
+        with progress_bar("Collect photos", waiting.rowcount) as progress:
             for first in range(1, waiting.rowcount + 1, _BATCH):
                 with db.begin():
                     links = _queued(db, first)
                 for together in _intakes(workspace.settings, fetcher, links):
                     with db.begin():
-                        for link_id, intake in together:
-                            _record(db, workspace, link_id, _unless(barred, intake))
-                            bar.advance(1)
+                        for link_id, intake in bar.screened([*together]) if bar else together:
+                            _record(db, workspace, link_id, intake)
+                            progress.advance(1)
         with db.begin():
-            _drop_superseded(db)
+            _tidy(db)
     return waiting.rowcount
+
+
+def recheck_site_rules(workspace: Workspace, fetcher: Fetcher, site: str, since: datetime) -> None:
+    """Drop the photos, stored before `since`, that robots.txt or tdmrep.json has come to forbid."""
+    stored = select(*s.links.c["id", "url"]).join(s.sources).where(s.sources.c.location == site)
+    stored = stored.where(
+        s.links.c.reason.is_(None), s.links.c.collected <= since.isoformat(timespec="seconds")
+    )
+    with workspace.catalog.connect() as db:
+        links = db.execute(stored).all()
+    for answer in fetcher.fetch(Ask(link.id, link.url, host_of(site), 0, rules_only=True) for link in links):
+        if answer.reason in (Reason.ROBOTS, Reason.OPTED_OUT):
+            with workspace.catalog.begin() as db:
+                detach_photos(db, s.links.c.id == answer.id)
+                db.execute(
+                    _SETTLE_LINK, {"link_id": answer.id, "reason": answer.reason, "detail": answer.detail}
+                )
+
+
+def reopen_lost_photos(workspace: Workspace, check_contents: bool = False) -> None:
+    """Mark for collection the photos whose stored files are gone or, if asked, damaged."""
+    store, kept = workspace.store, select(s.photos.c.sha256).where(~s.photos.c.pruned)
+    if store.root.is_symlink() and not store.root.exists():
+        raise WebfaceError(f"The photo store {store.root} is a link to a folder that cannot be reached.")
+    with workspace.catalog.begin() as db:
+        if check_contents:
+            store.delete_damaged(db.scalars(kept))
+        elif count(db, kept) == sum(1 for _ in store.hashes()):
+            return
+        if lost := set(db.scalars(kept)).difference(store.hashes()):
+            say(f"Stored photos that are missing or damaged, and will be collected again: {len(lost):,}.")
+            photos = select(s.photos.c.id).where(one_of(s.photos.c.sha256, lost)).correlate(None)
+            db.execute(update(s.links).where(s.links.c.photo_id.in_(photos)).values(photo_id=None))
+            db.execute(delete(s.photos).where(one_of(s.photos.c.sha256, lost)))
 
 
 def _queued(db: Connection, first: int) -> Sequence[Link]:
@@ -81,11 +118,6 @@ def _queued(db: Connection, first: int) -> Sequence[Link]:
     query = query.add_columns(s.sources.c.location.label("source")).join_from(s.links, s.sources)
     query = query.join(_queue, _queue.c.link_id == s.links.c.id).order_by(_queue.c.place)
     return db.execute(query.where(_queue.c.place.between(first, first + _BATCH - 1))).all()
-
-
-def _unless(barred: Barred, intake: Intake) -> Intake:
-    is_barred = intake.data and barred.photo(intake.data)
-    return Intake(stamp=intake.stamp, reason=Reason.FORGOTTEN) if is_barred else intake
 
 
 def _intakes(
@@ -113,31 +145,30 @@ def _named_host(link: Link, settings: Settings) -> str:
 
 
 def _record(db: Connection, workspace: Workspace, link_id: int, intake: Intake) -> None:
-    photo_id, now, is_known = None, None, False
-    if not intake.reason:
-        sha256, now = workspace.store.put(intake.data), datetime.now(UTC).isoformat(timespec="seconds")
-        photo_id = db.scalar(_ADD_PHOTO, {"sha256": sha256, "taken": intake.taken})
-        if is_known := photo_id is None:
-            photo_id = db.scalars(select(s.photos.c.id).where(s.photos.c.sha256 == sha256)).one()
+    photo_id = None if intake.reason else _store(db, workspace, intake)
+    now = datetime.now(UTC).isoformat(timespec="seconds") if photo_id else None
     outcome = {"stamp": intake.stamp, "reason": intake.reason, "detail": intake.detail}
     db.execute(_SETTLE_LINK, {"link_id": link_id, "photo_id": photo_id, "collected": now, **outcome})
-    if is_known and photo_id:  # it has new tags; a new photo is seen to when it is searched
-        outdate_photos(db, [photo_id])
-        back = update(s.photos).where(s.photos.c.id == photo_id, s.photos.c.pruned)
-        db.execute(back.values(pruned=False, searched=s.photos.c.reason.is_distinct_from(Reason.PRUNED)))
 
 
-def _drop_superseded(db: Connection) -> None:
-    """Forget the links that their source no longer gives, if they had no photo or it has only moved.
-
-    Otherwise a folder renamed to mend a typo would leave its photos tagged with both names.
-    """
-    newer = s.links.alias()
-    moved = exists().where(
-        newer.c.photo_id == s.links.c.photo_id, newer.c.source_id == s.links.c.source_id, newer.c.listed
+def _store(db: Connection, workspace: Workspace, intake: Intake) -> int:
+    sha256 = hashlib.sha256(intake.data).hexdigest()
+    known = db.execute(_FIND_PHOTO, {"sha256": sha256}).first()
+    if known and (known.reason == Reason.MINOR or not known.pruned):
+        return int(known.id)
+    workspace.store.put(sha256, intake.data)
+    if not known:
+        return int(db.execute(_ADD_PHOTO, {"sha256": sha256, "taken": intake.taken}).lastrowid)
+    # It was pruned, and its faces are found anew.
+    db.execute(delete(s.faces).where(s.faces.c.photo_id == known.id))
+    db.execute(
+        update(s.photos).where(s.photos.c.id == known.id).values(pruned=False, searched=False, reason=None)
     )
-    superseded = ~s.links.c.listed & (s.links.c.photo_id.is_(None) | moved)
-    superseded &= s.links.c.reason.is_distinct_from(Reason.FORGOTTEN)
-    if db.scalar(select(s.links.c.id).where(superseded)):
-        outdate_photos(db, select(s.links.c.photo_id).where(superseded).correlate(None))
-        db.execute(delete(s.links).where(superseded))
+    return int(known.id)
+
+
+def _tidy(db: Connection) -> None:
+    erased = select(s.photos.c.id).where(s.is_erased).correlate(None)
+    db.execute(update(s.links).where(s.links.c.photo_id.in_(erased)).values(reason=Reason.MINOR))
+    db.execute(delete(s.photos).where(s.is_erased, ~s.is_listed))
+    db.execute(delete(s.withdrawn).where(exists().where(s.links.c.photo_id == s.withdrawn.c.photo_id)))

@@ -1,6 +1,7 @@
 """Look at a file or a download before it goes into the store."""
 
 import hashlib
+import os
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -49,12 +50,24 @@ def take_file(location: str, checksum: str | None) -> Intake:
 
 
 def file_stamp(location: str) -> str | None:
-    """What changes when the file does. None if there is no plain file."""
+    """What changes when the file does, or when another gets its name. None if there is no plain file."""
     try:
-        status = split_location(location)[0].stat()
+        status = os.stat(split_location(location)[0] if "#" in location else location)  # noqa: PTH116
     except OSError:
         return None
-    return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else None
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return stamp if stat.S_ISREG(status.st_mode) else None
+
+
+def file_hash(location: str) -> str | None:
+    """The SHA-256 under which the file would be stored. None if it cannot be read."""
+    path, record = split_location(location)
+    with suppress(OSError, ValueError):
+        if path.is_file() and (record is not None or path.stat().st_size <= MAX_BYTES):
+            return hashlib.sha256(
+                path.read_bytes() if record is None else read_image(path, record)
+            ).hexdigest()
+    return None
 
 
 def _take(data: bytes, checksum: str | None) -> Intake:

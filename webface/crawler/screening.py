@@ -1,72 +1,76 @@
-"""Decide which links are worth fetching, before any is."""
+"""Decide which links may be fetched. A photo that was fetched before the facts changed is judged alike."""
 
 from collections.abc import Iterator
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
-from webface.crawler.intake import file_stamp
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
-from webface.db.objections import against_links
-from webface.db.staleness import outdate_export, outdate_photos
+from webface.db.invalidation import Step
+from webface.db.objections import against_links, restricted
+from webface.db.sources import detach_photos
+from webface.db.staleness import record_inputs, recorded_inputs
 from webface.reasons import Reason
 
 _BATCH = 1000
 _WORTH_ANOTHER_TRY = (Reason.UNREACHABLE, Reason.REFUSED, Reason.ROBOTS, Reason.BLOCKED_ADDRESS)
-_BY_FACTS = (Reason.MINOR, Reason.LICENSE, Reason.UNLISTED)  # other facts or settings can lift these
+# Not a doubtful age: a reviewer needs to see that photo.
+_BARS = (Reason.MINOR, Reason.OPTED_OUT, Reason.LICENSE)
 
 _link = s.links.c
 
 
-def reopen_links(db: Connection, source_id: int) -> None:
-    """Mark for collection a source's files that have changed, and its downloads worth another try."""
-    listed = (_link.source_id == source_id) & _link.listed
-    reopen = update(s.links).values(photo_id=None, reason=None, detail=None)
-    db.execute(reopen.where(listed, _link.reason.in_(_WORTH_ANOTHER_TRY)))
-    for links in _batches(db, listed & _link.url.is_(None)):
-        if changed := [link for link in links if _has_changed(link)]:
-            if outdated := [link.photo_id for link in changed if link.photo_id]:
-                outdate_photos(db, outdated)
-            db.execute(reopen.where(_link.id.in_([link.id for link in changed])))
+def retry_links(db: Connection, source_id: int) -> None:
+    """Mark for collection a source's links that are worth another try."""
+    failed = (_link.source_id == source_id) & _link.reason.in_(_WORTH_ANOTHER_TRY)
+    db.execute(update(s.links).where(failed).values(reason=None, detail=None))
 
 
 def screen_links(db: Connection, licenses: tuple[str, ...]) -> None:
-    """Drop the links that must not be fetched, and settle those that another source has fetched already."""
-    is_open = _link.photo_id.is_(None) & (_link.reason.is_(None) | _link.reason.in_(_BY_FACTS))
-    for links in _batches(db, is_open):
+    """Drop the links that the facts bar, reopen those that they no longer bar, and share downloads."""
+    if recorded_inputs(db, Step.SCREEN) == (inputs := {"licenses": list(licenses)}):
+        return
+    other = s.links.alias()
+    suspect = _link.location.in_(select(other.c.location).where(restricted(db, other, licenses)))
+    for links in _batches(
+        db, _link.reason.is_distinct_from(Reason.FORGOTTEN) & (_link.photo_id.is_(None) | suspect)
+    ):
         objections = against_links(db, [link.id for link in links], licenses)
-        # A reviewer needs to see a photo of doubtful age.
-        barred = {one.id: (one.reason, one.detail) for one in objections if one.reason != Reason.AGE_UNSURE}
+        barred = {one.id: (one.reason, one.detail) for one in objections if one.reason in _BARS}
         for link in links:
-            reason, detail = barred.get(link.id, (None, None))
-            if (reason, detail) != (link.reason, link.detail):
-                db.execute(update(s.links).where(_link.id == link.id), {"reason": reason, "detail": detail})
-                outdate_export(db)
+            _screen(db, link, *barred.get(link.id, (None, None)))
     _share_downloads(db)
+    record_inputs(db, Step.SCREEN, inputs)
+
+
+def _screen(db: Connection, link: AnyRow, reason: Reason | None, detail: str | None) -> None:
+    if link.photo_id and reason in (None, Reason.MINOR):  # a minor's photo is erased, and not just left out
+        return
+    if link.photo_id:
+        detach_photos(db, _link.id == link.id)
+    if (reason or link.screened) and (reason, detail) != (link.reason, link.detail):
+        outcome = {"reason": reason, "detail": detail, "screened": bool(reason)}
+        db.execute(update(s.links).where(_link.id == link.id), outcome)
 
 
 def _share_downloads(db: Connection) -> None:
-    other = s.links.alias()
-    agrees = _link.checksum.is_(None) | (_link.checksum == other.c.checksum)
-    fetched = select().where(other.c.location == _link.location, other.c.photo_id.is_not(None), agrees)
-    photo, when = (
-        fetched.add_columns(func.max(column)).scalar_subquery() for column in other.c["photo_id", "collected"]
-    )
-    shared = _link.photo_id.is_(None) & _link.reason.is_(None) & _link.url.is_not(None) & photo.is_not(None)
-    for links in _batches(db, shared):
-        settle = update(s.links).where(_link.id.in_([link.id for link in links]))
-        photo_ids = db.scalars(settle.values(photo_id=photo, collected=when).returning(_link.photo_id)).all()
-        outdate_photos(db, list(photo_ids))
-
-
-def _has_changed(link: AnyRow) -> bool:
-    if link.reason in _BY_FACTS or not (stamp := file_stamp(link.location)):
-        return False  # a photo stays in the store when its original is moved away
-    return bool(stamp != link.stamp or link.reason == Reason.MISSING_FILE)
+    """With another source that has fetched the same address, or that did so before it was withdrawn."""
+    for other in (s.links.alias(), s.withdrawn):
+        agrees = _link.checksum.is_(None) | (_link.checksum == other.c.checksum)
+        fetched = select().where(other.c.location == _link.location, other.c.photo_id.is_not(None), agrees)
+        if other is s.withdrawn:
+            fetched = fetched.where(s.photos.c.id == other.c.photo_id, ~s.photos.c.pruned)
+        photo, when = (
+            fetched.add_columns(func.max(column)).correlate(s.links).scalar_subquery()
+            for column in other.c["photo_id", "collected"]
+        )
+        shared = (
+            _link.photo_id.is_(None) & _link.reason.is_(None) & _link.url.is_not(None) & photo.is_not(None)
+        )
+        db.execute(update(s.links).where(shared).values(photo_id=photo, collected=when))
 
 
 def _batches(db: Connection, wanted: ColumnElement[bool]) -> Iterator[list[AnyRow]]:
-    query, after = select(s.links).where(wanted).order_by(_link.id).limit(_BATCH), 0
-    while links := list(db.execute(query.where(_link.id > after))):
-        yield links
-        after = links[-1].id
+    ids = db.scalars(select(_link.id).where(wanted)).all()
+    for start in range(0, len(ids), _BATCH):
+        yield list(db.execute(select(s.links).where(_link.id.in_(ids[start : start + _BATCH]))))

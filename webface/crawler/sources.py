@@ -1,29 +1,27 @@
-"""The crawl and import stages."""
+"""The kinds of source, and how each is read."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlalchemy import Engine, select
+from sqlalchemy import Engine
 
-from webface.crawler.collect import collect_photos
+from webface.addresses import host_of, is_loopback
 from webface.crawler.listing import record_listing
 from webface.crawler.lists.folders import read_folders
 from webface.crawler.lists.numbered import with_names
-from webface.crawler.lists.photo_list import read_photo_list
+from webface.crawler.lists.photo_list import COLUMNS, read_photo_list
 from webface.crawler.lists.recordio import read_records, record_file
 from webface.crawler.lists.roster import Roster, read_roster
 from webface.crawler.lists.sheet import Sheet, open_sheet
-from webface.crawler.screening import reopen_links
 from webface.crawler.sites.crawl import crawl_pages
 from webface.crawler.sites.saved import holds_saved_pages, import_saved
 from webface.crawler.web.fetcher import Fetcher
 from webface.crawler.wikimedia.crawl import list_roster
-from webface.crawler.wikimedia.lookups import forget_lookups
 from webface.db import schema as s
-from webface.db.catalog import count
-from webface.db.staleness import CRAWLS_UNDER_WAY
 from webface.db.workspace import Workspace, from_setting
-from webface.progress import say
+from webface.errors import WebfaceError
+from webface.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -55,29 +53,51 @@ def open_source(given: str | Path) -> Source:
         return SavedPages(given)
     if given.is_dir():
         return Folders(given)
-    sheet = open_sheet(given)
-    return read_roster(sheet) if sheet.is_roster else sheet
+    return _open_table(given)
 
 
-def add_source(workspace: Workspace, source: Source) -> int:
-    """Record its people and photos, and collect those. Return the number of photos asked for."""
-    with Fetcher(workspace) as fetcher:
-        source_id = list_source(workspace, fetcher, source, workspace.catalog)
-        with workspace.catalog.begin() as db:
-            reopen_links(db, source_id)
-        collected = collect_photos(workspace, fetcher)
-    if isinstance(source, Roster):
-        forget_lookups(workspace)
-    with workspace.catalog.connect() as db:
-        if gone := count(db, select(s.links.c.id).where(s.links.c.source_id == source_id, ~s.links.c.listed)):
-            where = ", but not in the dataset" if isinstance(source, Roster) else ""
-            say(f"Photos that this source no longer lists stay in the workspace{where}: {gone:,}.")
-    return collected
+def reopen_source(location: str, kind: str) -> Source:
+    """Open one that the workspace has already."""
+    if kind == s.Kind.SITE:
+        return Site(location)
+    if kind == s.Kind.FOLDERS:
+        return Folders(Path(location))
+    return SavedPages(Path(location)) if kind == s.Kind.SAVED_PAGES else _open_table(Path(location))
 
 
-def list_source(workspace: Workspace, fetcher: Fetcher, source: Source, catalog: Engine) -> int:
+def location_of(source: Source) -> str:
+    return source.start if isinstance(source, Site) else str(source.path)
+
+
+def kind_of(source: Source) -> s.Kind:
+    kinds = {Roster: s.Kind.ROSTER, Site: s.Kind.SITE, SavedPages: s.Kind.SAVED_PAGES, Sheet: s.Kind.LIST}
+    return kinds.get(type(source), s.Kind.FOLDERS)
+
+
+def unused_columns(source: Source) -> list[str]:
+    if isinstance(source, Sheet):
+        return source.unused(COLUMNS)
+    return source.unused if isinstance(source, Roster) else []
+
+
+def require_contact(settings: Settings, source: Source | None) -> None:
+    if not isinstance(source, Roster):
+        return
+    if not re.search(r"\w\.\w|User:", contact := settings.contact):
+        raise WebfaceError(
+            f"{source.path.name} is a roster, since no column holds photos. Those come from Wikimedia, "
+            "which requires a way to reach you: add --contact with your e-mail address or web page."
+        )
+    if re.search(r"\bexample\.(org|com|net)\b", contact) and not is_loopback(host_of(settings.commons_api)):
+        raise WebfaceError(f"{contact} is only an example. Give Wikimedia your own address, with --contact.")
+
+
+def list_source(
+    workspace: Workspace, fetcher: Fetcher, source: Source, catalog: Engine, names: str | None = None
+) -> int:
     """Record its people and links in `catalog`, without fetching a photo. Return its id there."""
     if isinstance(source, Roster):
+        require_contact(workspace.settings, source)
         return list_roster(workspace, source, catalog)
     if isinstance(source, Site):
         return crawl_pages(replace(workspace, catalog=catalog), fetcher, source.start)
@@ -87,15 +107,11 @@ def list_source(workspace: Workspace, fetcher: Fetcher, source: Source, catalog:
         if isinstance(source, Sheet):
             return record_listing(db, str(source.path), s.Kind.LIST, read_photo_list(source))
         entries = read_folders(source.path) if source.path.is_dir() else read_records(source.path)
-        if (names := workspace.settings.names) != "none":
+        if names:
             entries = with_names(entries, from_setting(workspace.root, names))
         return record_listing(db, str(source.path), s.Kind.FOLDERS, entries)
 
 
-def finish_sources(workspace: Workspace) -> int:
-    """Go on with any crawl or import that was broken off, and return the number of photos asked for."""
-    with workspace.catalog.connect() as db:
-        unfinished = db.execute(CRAWLS_UNDER_WAY).all()
-    crawled = sum(add_source(workspace, Site(source.location)) for source in unfinished)
-    with Fetcher(workspace) as fetcher:
-        return crawled + collect_photos(workspace, fetcher)
+def _open_table(path: Path) -> Roster | Sheet:
+    sheet = open_sheet(path)
+    return read_roster(sheet) if sheet.is_roster else sheet

@@ -9,10 +9,11 @@ import numpy as np
 from webface.arrays import Floats
 from webface.batches import batched
 from webface.curate.benchmarks import Benchmark
-from webface.db.workspace import Workspace
+from webface.db.workspace import Storage
 from webface.files import write_whole
 from webface.progress import progress_bar
 from webface.vision.align import is_profile
+from webface.vision.executors import Compute
 from webface.vision.jobs import find_faces
 from webface.vision.pack import Pack
 from webface.vision.pool import pool_size, run_in_pool
@@ -21,11 +22,13 @@ _BATCH = 32
 _MIN_FACE = 40
 
 
-def benchmark_faces(workspace: Workspace, benchmark: Benchmark, pack: Pack, device: str) -> dict[str, Floats]:
+def benchmark_faces(
+    workspace: Storage, benchmark: Benchmark, pack: Pack, compute: Compute
+) -> dict[str, Floats]:
     """`templates` (n, d) and `profile` (n,) of the face nearest each photo's middle, and its `photo` (n,)."""
     file = workspace.root / "cache" / "overlap" / f"{benchmark.photos_sha256[:16]}-{pack.sha256[:16]}.npz"
     if not file.exists():
-        _embed(benchmark, pack, device, pool_size(workspace.settings.workers, device), file)
+        _embed(benchmark, pack, compute.device, pool_size(compute.workers, compute.device), file)
     return dict(np.load(file))
 
 

@@ -10,12 +10,13 @@ from sqlalchemy import Connection, func, select
 from webface.arrays import Floats, unit
 from webface.curate.benchmark_faces import benchmark_faces
 from webface.curate.benchmarks import Benchmark
-from webface.curate.overlap import Faces, Match, find_matches
+from webface.curate.overlap import Faces, Match, OverlapInputs, find_matches
 from webface.db import schema as s
 from webface.db.catalog import merged_into
 from webface.db.decisions import Ruling, on_overlaps
-from webface.db.workspace import Workspace
+from webface.db.workspace import Storage
 from webface.vision.cohort import Cohort
+from webface.vision.executors import Compute
 from webface.vision.images import BrokenImageError, decode
 from webface.vision.pack import Pack
 from webface.vision.previews import as_jpeg
@@ -23,9 +24,7 @@ from webface.vision.previews import as_jpeg
 _SHOWN, _SIDE = 3, 200  # photos of a person, and pixels of each
 
 
-def match_benchmarks(
-    workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device: str
-) -> list[Match]:
+def match_benchmarks(workspace: Storage, inputs: OverlapInputs, pack: Pack, compute: Compute) -> list[Match]:
     with workspace.catalog.connect() as db:
         subjects = db.execute(select(s.subjects).order_by(s.subjects.c.key)).all()
         arrays = db.scalar(select(s.calibration.c.cohort))
@@ -33,19 +32,19 @@ def match_benchmarks(
         said = on_overlaps(db, into)
 
     def faces_of(benchmark: Benchmark) -> Faces | None:
-        if not (arrays and workspace.settings.does("face-overlap") and benchmark.photos):
+        if not (arrays and inputs.by_face and benchmark.photos):
             return None
-        embedded = benchmark_faces(workspace, benchmark, pack, device)
+        embedded = benchmark_faces(workspace, benchmark, pack, compute)
         return Faces.of(benchmark, embedded, Cohort.from_arrays(arrays))
 
     # What a reviewer has recognised stays out, though another pack may see no likeness.
     recognised = [
         Match(person, name, "the same person, says a reviewer", True, benchmark=benchmark.title)
         for (person, name), ruling in said.items()
-        for benchmark in benchmarks
+        for benchmark in inputs.benchmarks
         if ruling == Ruling.OVERLAP and name in benchmark.names
     ]
-    found = find_matches(subjects, benchmarks, workspace.settings, centres, faces_of)
+    found = find_matches(subjects, inputs, centres, faces_of)
     return recognised + [
         replace(one, removes=False, doubt=0)
         if (into.get(one.subject_id, one.subject_id), one.name) in said

@@ -3,18 +3,16 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import date
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, delete, func, literal, select, true
 from sqlalchemy.dialects.sqlite import insert
 
-from webface.ages import is_minor
 from webface.curate.benchmark_people import match_benchmarks, picture_of
 from webface.curate.benchmarks import Benchmark
 from webface.curate.confidence import confidences
-from webface.curate.duplicates import compare_faces, surplus_copies
-from webface.curate.overlap import Match, Subject, removals
+from webface.curate.duplicates import Surplus, compare_faces, surplus_copies
+from webface.curate.overlap import Match, OverlapInputs, Subject, removals
 from webface.curate.questions import Standing, ask
 from webface.curate.spot_check import sketch
 from webface.db import schema as s
@@ -23,9 +21,9 @@ from webface.db.decisions import Ruling, on_people
 from webface.db.meanwhile import meanwhile
 from webface.db.objections import against_photos
 from webface.db.staleness import Inputs, Stage, begin_stage, recorded_inputs
-from webface.db.workspace import Workspace
+from webface.db.workspace import Storage
 from webface.reasons import Reason
-from webface.settings import Settings
+from webface.vision.executors import Compute
 from webface.vision.pack import Pack
 
 Outcome = tuple[str, str | None]  # a reason, and the particulars
@@ -33,37 +31,40 @@ Outcome = tuple[str, str | None]  # a reason, and the particulars
 _BARRED = (Reason.MINOR, Reason.OPTED_OUT, Reason.OVERLAP)  # these hold for a person under all their ids
 
 
-def curate_inputs(settings: Settings, benchmarks: list[Benchmark]) -> Inputs:
-    cleared = [benchmark.summary(settings.does("face-overlap")) for benchmark in benchmarks]
-    used = settings.model_dump(
-        mode="json", include={"min_images", "name_similarity", "namesakes", "licenses"}
-    )
-    return used | {"duplicates": settings.does("duplicates"), "benchmarks": cleared}
+@dataclass(frozen=True)
+class CurateInputs:
+    min_images: int
+    licenses: tuple[str, ...]
+    duplicates: bool
+    keeps_labels: bool  # as `assign` did
+    overlap: OverlapInputs
+
+    def record(self) -> Inputs:
+        own = {"min_images": self.min_images, "licenses": list(self.licenses), "duplicates": self.duplicates}
+        return own | {"keeps_labels": self.keeps_labels, **self.overlap.record()}
 
 
-def curate(workspace: Workspace, benchmarks: list[Benchmark], pack: Pack, device: str) -> int:
-    """Return the number of subjects looked at."""
-    settings, inputs = workspace.settings, curate_inputs(workspace.settings, benchmarks)
+def curate(workspace: Storage, inputs: CurateInputs, pack: Pack, compute: Compute) -> int:
+    """Return the number of subjects looked at. `pack` is the one that made the catalog's templates."""
     with workspace.catalog.connect() as db:
-        if recorded_inputs(db, Stage.CURATE) == inputs:
+        if recorded_inputs(db, Stage.CURATE) == inputs.record():
             return 0
-    with meanwhile(workspace.catalog, lambda db: [*against_photos(db, settings.licenses)]) as objections:
-        matches = match_benchmarks(workspace, benchmarks, pack, device)
-        if settings.does("duplicates"):
-            compare_faces(workspace)
+    with meanwhile(workspace.catalog, lambda db: [*against_photos(db, inputs.licenses)]) as objections:
+        matches = match_benchmarks(workspace, inputs.overlap, pack, compute)
+        if inputs.duplicates:
+            compare_faces(workspace, compute.processes)
         holds = objections()
 
     with workspace.catalog.begin() as db:
-        begin_stage(db, Stage.CURATE, inputs)
+        begin_stage(db, Stage.CURATE, inputs.record())
         add_rows(db, s.holds, holds)
-        _judge_faces(db, workspace)
-        standing = _exclude(db, removals(matches), settings)
-        _prepare_review(db, standing, matches, benchmarks)
+        _judge_faces(db, surplus_copies(db, workspace.store) if inputs.duplicates else {})
+        standing = _exclude(db, removals(matches), inputs)
+        _prepare_review(db, standing, matches, inputs.overlap.benchmarks)
     return len(standing.images)
 
 
-def _judge_faces(db: Connection, workspace: Workspace) -> None:
-    copies = surplus_copies(db, workspace) if workspace.settings.does("duplicates") else {}
+def _judge_faces(db: Connection, copies: Mapping[int, Surplus]) -> None:
     add_rows(db, s.verdicts, ((face, None, *outcome) for face, outcome in copies.items()))
     for sure, faces in confidences(db):
         listed = func.json_each(json.dumps(faces)).table_valued("value")
@@ -73,12 +74,14 @@ def _judge_faces(db: Connection, workspace: Workspace) -> None:
         db.execute(add.on_conflict_do_update(["face_id"], set_={"confidence": sure}))
 
 
-def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> Standing:
+def _exclude(db: Connection, overlap: Mapping[int, str], inputs: CurateInputs) -> Standing:
     sizes = Counter(one for (one,) in plain_rows(db, s.kept_faces.add_columns(s.assignments.c.subject_id)))
     subjects, merges = db.execute(select(s.subjects)).all(), merged_into(db)
     images = {subject.id: sizes[subject.id] for subject in subjects}
     said = {person: Ruling(row.kind) for person, row in on_people(db, merges).items()}
-    dropped = excluded_subjects(subjects, images, overlap, settings, _without_faces(db, settings), said)
+    dropped = excluded_subjects(
+        subjects, images, overlap, inputs.min_images, _without_faces(db, inputs.keeps_labels), said
+    )
     for subject, into in merges.items():
         if dropped[subject][0] in _BARRED and dropped.get(into, ("",))[0] != Reason.MINOR:
             dropped[into] = dropped[subject]
@@ -87,7 +90,7 @@ def _exclude(db: Connection, overlap: Mapping[int, str], settings: Settings) -> 
             dropped[subject] = dropped[into]
     add_rows(db, s.exclusions, ((subject, *outcome) for subject, outcome in dropped.items()))
     reasons = {subject: reason for subject, (reason, _) in dropped.items()}
-    return Standing(images, reasons, settings.min_images)
+    return Standing(images, reasons, inputs.min_images)
 
 
 def _prepare_review(
@@ -125,7 +128,7 @@ def excluded_subjects(
     subjects: Sequence[Subject],
     images: Mapping[int, int],
     overlap: Mapping[int, str],
-    settings: Settings,
+    min_images: int,
     without_faces: Mapping[int, Outcome] | None = None,
     said: Mapping[int, Ruling] | None = None,
 ) -> dict[int, Outcome]:
@@ -133,7 +136,7 @@ def excluded_subjects(
     dropped: dict[int, Outcome] = {}
     for subject in subjects:
         ruling = (said or {}).get(subject.id)
-        if is_minor(subject.born, subject.died, date.today()):
+        if subject.age == s.Age.MINOR:
             dropped[subject.id] = Reason.MINOR, None
         elif subject.reservation:
             dropped[subject.id] = Reason.OPTED_OUT, subject.reservation
@@ -143,18 +146,18 @@ def excluded_subjects(
             dropped[subject.id] = Reason.OVERLAP, overlap[subject.id]
         elif without_faces and subject.id in without_faces and not images[subject.id]:
             dropped[subject.id] = without_faces[subject.id]
-        elif images[subject.id] < (1 if ruling == Ruling.KEEP else settings.min_images):
+        elif images[subject.id] < (1 if ruling == Ruling.KEEP else min_images):
             dropped[subject.id] = (
                 Reason.TOO_FEW,
-                f"{images[subject.id]} of the {settings.min_images} images needed",
+                f"{images[subject.id]} of the {min_images} images needed",
             )
     return dropped
 
 
-def _without_faces(db: Connection, settings: Settings) -> dict[int, Outcome]:
+def _without_faces(db: Connection, keeps_labels: bool) -> dict[int, Outcome]:
     """The subjects to whom no face could be assigned."""
     unseeded = select(*s.seeds.c["subject_id", "reason", "detail"]).where(s.seeds.c.reason.is_not(None))
-    found = {} if "labels" in settings.skip else {one: (why, how) for one, why, how in db.execute(unseeded)}
+    found = {} if keeps_labels else {one: (why, how) for one, why, how in db.execute(unseeded)}
     merged = select(s.merges, *s.subjects.c["name", "key"]).join(
         s.subjects, s.subjects.c.id == s.merges.c.into_id
     )

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -11,15 +12,16 @@ from sqlalchemy import Connection, bindparam, delete, func, select
 from webface.batches import batched
 from webface.db import schema as s
 from webface.db.catalog import AnyRow, add_rows, merged_into, one_of
-from webface.db.workspace import Workspace
+from webface.db.store import PhotoStore
+from webface.db.workspace import Storage
+from webface.files import read_stored
 from webface.progress import progress_bar
 from webface.reasons import Reason
 from webface.vision.align import PATCH_SIZE
 from webface.vision.copies import find_copies
-from webface.vision.pool import pool_size, run_in_pool
+from webface.vision.pool import run_in_pool
 
 _BATCH = 20  # sets of faces
-_CATCHING = (Reason.MINOR, Reason.OPTED_OUT)  # what holds for one copy of a photo holds for all
 
 Face = AnyRow
 
@@ -43,7 +45,13 @@ _COPIES = (
 _Set = tuple[str, list[int], bytes]  # its digest, and its faces' ids and patches
 
 
-def compare_faces(workspace: Workspace) -> None:
+class Surplus(NamedTuple):
+    reason: Reason
+    detail: str
+    cites: str  # the SHA-256 of the other photo
+
+
+def compare_faces(workspace: Storage, workers: int) -> None:
     """Search the sets of faces that have not been searched. What is found is kept, batch by batch."""
     with workspace.catalog.connect() as db:
         known, digests = set(db.scalars(select(s.comparisons.c.digest))), _sets(db)
@@ -60,7 +68,7 @@ def compare_faces(workspace: Workspace) -> None:
             yield job
 
     with progress_bar("Find duplicates", len(waiting)) as bar:
-        for rows in run_in_pool(_search, jobs(), pool_size(workspace.settings.workers)):
+        for rows in run_in_pool(_search, jobs(), workers):
             with workspace.catalog.begin() as db:
                 add_rows(db, s.comparisons, rows)
             bar.advance(len(rows))
@@ -68,8 +76,8 @@ def compare_faces(workspace: Workspace) -> None:
         db.execute(delete(s.comparisons).where(one_of(s.comparisons.c.digest, known - digests.keys())))
 
 
-def surplus_copies(db: Connection, workspace: Workspace) -> dict[int, tuple[str, str]]:
-    """The reason and the particulars, by face, after `compare_faces`."""
+def surplus_copies(db: Connection, store: PhotoStore) -> dict[int, Surplus]:
+    """By face, after `compare_faces`."""
     pairs = [pair for found in db.scalars(select(s.comparisons.c.copies)) for pair in found]
     shots: DisjointSet[int] = DisjointSet(chain(*pairs))
     for pair in pairs:
@@ -79,21 +87,23 @@ def surplus_copies(db: Connection, workspace: Workspace) -> dict[int, tuple[str,
     return {
         face.id: outcome
         for shot in shots.subsets()
-        for face, outcome in _settle(workspace, [copies[face_id] for face_id in shot], margin)
+        for face, outcome in _settle(store, [copies[face_id] for face_id in shot], margin)
     }
 
 
-def _settle(
-    workspace: Workspace, copies: list[Face], margin: float
-) -> Iterator[tuple[Face, tuple[str, str]]]:
+def _settle(store: PhotoStore, copies: list[Face], margin: float) -> Iterator[tuple[Face, Surplus]]:
+    sizes = {face.id: len(read_stored(store.path(face.sha256))) for face in copies if not face.held}
+
     def quality(face: Face) -> tuple[bool, bool, float, str]:
         """The bytes that its file spends on the face stand for both size and compression."""
         share = (face.x2 - face.x1) * (face.y2 - face.y1) / (face.width * face.height)
-        spent = 0 if face.held else workspace.store.path(face.sha256).stat().st_size * min(share, 1)
+        spent = 0 if face.held else sizes[face.id] * min(share, 1)
         return not face.held, face.reviewed == "face", spent, face.sha256
 
-    if catching := sorted(face.held for face in copies if face.held in _CATCHING):
-        yield from ((face, (catching[0], "so is another copy of this shot")) for face in copies)
+    if minor := min((face.sha256 for face in copies if face.held == Reason.MINOR), default=None):
+        yield from (
+            (face, Surplus(Reason.MINOR, "so is another copy of this shot", minor)) for face in copies
+        )
         return
     fit = {face.subject_id: face.score or 0 for face in sorted(copies, key=lambda face: face.score or 0)}
     first, *others = sorted(fit, key=lambda subject: -fit[subject])
@@ -104,9 +114,9 @@ def _settle(
         best = max((one for one in copies if one.subject_id == face.subject_id), key=quality)
         if face.subject_id not in owners:
             rival = max((one for one in copies if one.subject_id != face.subject_id), key=quality)
-            yield face, (Reason.CONFLICT, f"the same shot as {rival.cited}")
+            yield face, Surplus(Reason.CONFLICT, f"the same shot as {rival.cited}", rival.sha256)
         elif face is not best:
-            yield face, (Reason.DUPLICATE, f"of {best.cited}")
+            yield face, Surplus(Reason.DUPLICATE, f"of {best.cited}", best.sha256)
 
 
 def _sets(db: Connection) -> dict[str, list[int]]:

@@ -22,8 +22,8 @@ def read_name_list(path: Path) -> Iterator[str]:
         names = [_name_in(entry) for entry in entries if entry and not is_id(entry)]
         if any(entries) and not any(names):
             raise WebfaceError(
-                f"{path}, line {line}: '{next(filter(None, entries))[:80]}' holds no name. People are excluded by "
-                "name or by face: give a name on each line, or a folder per person."
+                f"{path}, line {line}: '{next(filter(None, entries))[:80]}' holds no name. People are "
+                "excluded by name or by face: give a name on each line, or a folder per person."
             )
         yield from names
 

@@ -11,7 +11,6 @@ from webface.arrays import Floats, unit
 from webface.curate.benchmarks import Benchmark
 from webface.db.catalog import AnyRow
 from webface.names import NameMatch, closest_first, name_words, near_names, spellings
-from webface.settings import Settings
 from webface.vision.cohort import Cohort
 from webface.vision.neighbours import nearest
 
@@ -60,19 +59,31 @@ class Match:
     benchmark: str = ""
 
 
+@dataclass(frozen=True)
+class OverlapInputs:
+    benchmarks: list[Benchmark]
+    name_similarity: float
+    namesakes: tuple[str, ...]
+    by_face: bool
+
+    def record(self) -> dict[str, object]:
+        cleared = [benchmark.summary(self.by_face) for benchmark in self.benchmarks]
+        names = {"name_similarity": self.name_similarity, "namesakes": list(self.namesakes)}
+        return names | {"face-overlap": self.by_face, "benchmarks": cleared}
+
+
 def find_matches(
     subjects: Sequence[Subject],
-    benchmarks: list[Benchmark],
-    settings: Settings,
+    inputs: OverlapInputs,
     centres: dict[int, Floats] | None = None,
     faces_of: Callable[[Benchmark], Faces | None] = lambda _: None,
 ) -> list[Match]:
     """One for each subject and name, those that remove first. `centres` has the subjects with a seed."""
     found: list[Match] = []
-    vouched_for, centres = {one.id for one in subjects if one.key in settings.namesakes}, centres or {}
-    for benchmark in benchmarks:
+    vouched_for, centres = {one.id for one in subjects if one.key in inputs.namesakes}, centres or {}
+    for benchmark in inputs.benchmarks:
         faces, matches = faces_of(benchmark), list[Match]()
-        for subject, near in _name_matches(subjects, benchmark, settings.name_similarity).items():
+        for subject, near in _name_matches(subjects, benchmark, inputs.name_similarity).items():
             matches += _by_name(subject, near, centres.get(subject), faces, subject in vouched_for)
         if faces:
             matches += (*_by_surname(subjects, centres, faces), *_by_face(centres, faces))

@@ -18,6 +18,7 @@ from sqlalchemy import (
     Row,
     Select,
     Table,
+    TableValuedAlias,
     create_engine,
     event,
     func,
@@ -28,10 +29,11 @@ from sqlalchemy import (
 
 from webface.batches import batched
 from webface.db import schema as s
+from webface.db.invalidation import install_triggers
 from webface.db.journal import JOURNAL_FILE, start_journal
 from webface.errors import WebfaceError
 
-FORMAT = "6"  # the newest migration
+FORMAT = "7"  # the newest migration
 MIGRATIONS = Path(__file__).parent / "migrations"
 _CACHE_KILOBYTES = 200_000  # at most, for each connection
 
@@ -42,11 +44,16 @@ def open_catalog(path: Path) -> Engine:
     engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
     event.listen(engine, "connect", partial(_configure, path.absolute().with_name(JOURNAL_FILE)))
     event.listen(engine, "begin", lambda db: db.exec_driver_sql("BEGIN"))
-    with engine.begin() as db:
-        is_new = not inspect(db).has_table("alembic_version")
-        if is_new or db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() != FORMAT:
-            _migrate(db, path)
-        start_journal(db)
+    with engine.connect() as db:
+        # A migration makes tables anew, which must not delete the rows that refer to them.
+        db.connection.cursor().execute("PRAGMA foreign_keys = OFF")
+        with db.begin():
+            is_new = not inspect(db).has_table("alembic_version")
+            if is_new or db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() != FORMAT:
+                _migrate(db, path)
+            start_journal(db)
+        db.invalidate()
+    event.listen(engine, "connect", install_triggers)
     return engine
 
 
@@ -77,7 +84,16 @@ def add_rows(db: Connection, table: Table, rows: Iterable[Sequence[object]]) -> 
 
 def one_of(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
     """As `in_`, for more values than SQLite takes parameters."""
-    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+    return column.in_(select(values_of(values)))
+
+
+def values_of(values: Iterable[object]) -> TableValuedAlias:
+    """A table of them, with the one column `value`."""
+    return func.json_each(json.dumps(list(values))).table_valued("value")
+
+
+def subject_keys(db: Connection) -> dict[int, str]:
+    return dict(db.execute(select(s.subjects.c.id, s.subjects.c.key)).all())
 
 
 def compact(catalog: Engine) -> None:

@@ -1,7 +1,7 @@
 """What reviewers' decisions say of the catalog's present faces, subjects and photos.
 
-A decision names a subject by their source's id, and a face by its photo's hash and its box, so it outlives
-every derived row. Of two decisions on one thing, the later stands.
+A decision names a person by a `Reference`, and a face by its photo's hash and its box, so it outlives every
+derived row. Of two decisions on one thing, the later stands.
 """
 
 from collections.abc import Sequence
@@ -11,20 +11,23 @@ from typing import Any
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Engine,
     FromClause,
     Select,
+    bindparam,
     delete,
     exists,
     func,
     insert,
     select,
-    tuple_,
     union_all,
+    update,
 )
 
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, count
-from webface.db.journal import SAVED
+from webface.db.catalog import AnyRow, count, subject_keys
+from webface.db.journal import SAVED, draws, entries
+from webface.db.references import resolve
 from webface.db.staleness import Ids, outdate_assignments, outdate_photos, photos_of
 
 SAME_FACE = 0.4  # the overlap of two detectors' boxes
@@ -59,6 +62,13 @@ ON_OVERLAPS = (Ruling.OVERLAP, Ruling.NAMESAKE)
 ON_PHOTOS = (Ruling.ADULT, Ruling.MINOR)
 
 
+# Where the journal names a person: (their key, their reference).
+PEOPLE = [
+    (table.c[role], table.c[f"{role}_reference"])
+    for table, role in ((entries, "subject"), (entries, "other"), (draws, "subject"))
+]
+
+
 def box_overlap(one: FromClause, other: FromClause) -> ColumnElement[float]:
     """Intersection over union, of two tables' boxes."""
     a, b = one.c, other.c
@@ -72,17 +82,17 @@ def box_overlap(one: FromClause, other: FromClause) -> ColumnElement[float]:
 def on_faces(
     db: Connection, said: FromClause = s.decisions, photo_ids: Ids | None = None
 ) -> dict[int, AnyRow]:
-    """By face. Each row also has its `subject_id` and `photo_id`."""
+    """By face, in listed photos. Each row has its `photo_id`, and a `subject_id` unless they have left."""
     later = said.alias()
     reseeded = exists().where(
         later.c.subject == said.c.subject, later.c.kind == Ruling.SEED, later.c.step > said.c.step
     )
     query = (
-        _with_subjects(said, ON_FACES)
+        _with_subjects(said, ON_FACES, even_unlisted=True)
         .add_columns(s.faces.c.id.label("face_id"), s.faces.c.photo_id)
         .join(s.photos, s.photos.c.sha256 == said.c.sha256)
         .join(s.faces, (s.faces.c.photo_id == s.photos.c.id + 0) & (box_overlap(said, s.faces) >= SAME_FACE))
-        .where((said.c.kind != Ruling.SEED) | ~reseeded)
+        .where((said.c.kind != Ruling.SEED) | (said.c.subject == "") | ~reseeded, s.is_listed)
         .order_by(box_overlap(said, s.faces))
     )
     rows = db.execute(query if photo_ids is None else query.where(s.photos.c.id.in_(photo_ids)))
@@ -122,14 +132,18 @@ def on_photos(db: Connection) -> dict[int, Ruling]:
     return {photo_id: Ruling(kind) for photo_id, kind in rows}
 
 
-def _with_subjects(said: FromClause, kinds: tuple[Ruling, ...]) -> Select[*tuple[Any, ...]]:
+def _with_subjects(
+    said: FromClause, kinds: tuple[Ruling, ...], even_unlisted: bool = False
+) -> Select[*tuple[Any, ...]]:
     query = select(said, s.subjects.c.id.label("subject_id"))
-    query = query.join_from(said, s.subjects, s.subjects.c.key == said.c.subject)
+    query = query.join_from(said, s.subjects, s.subjects.c.key == said.c.subject, isouter=even_unlisted)
     return query.where(said.c.kind.in_(kinds)).order_by(said.c.id)
 
 
 def _missing_from(other: FromClause, said: FromClause) -> Select[*tuple[Any, ...]]:
-    return select(said).where(~exists().where(other.c.id == said.c.id, other.c.step == said.c.step))
+    columns = ("step", "subject", "other", "subject_reference", "other_reference")
+    same = (other.c[name].is_not_distinct_from(said.c[name]) for name in columns)
+    return select(said).where(~exists().where(other.c.id == said.c.id, *same))
 
 
 _NEW, _WITHDRAWN = _missing_from(s.decisions, SAVED), _missing_from(SAVED, s.decisions)
@@ -139,6 +153,23 @@ _CHANGED = union_all(_NEW, _WITHDRAWN).subquery()
 def waiting_decisions(db: Connection) -> int:
     """The steps that were taken or undone since the stages last took them up."""
     return count(db, select(_CHANGED.c.step).distinct())
+
+
+def follow_people(catalog: Engine) -> None:
+    """Give each decision the key that its person has now, or none if no source lists them."""
+    with catalog.connect() as db:
+        named = [
+            (pair, db.execute(select(*pair).where(pair[1].is_not(None)).distinct()).all()) for pair in PEOPLE
+        ]
+        found = resolve(db, (reference for _, rows in named for _, reference in rows))
+        keys = subject_keys(db) if found else {}
+    now = {reference: keys[subject] for reference, subject in found.items()}
+    for (key, reference), rows in named:
+        if changed := [
+            {"its": text, key.name: now.get(text, "")} for was, text in rows if was != now.get(text, "")
+        ]:
+            with catalog.begin() as db:  # the write comes first, and so waits its turn
+                db.execute(update(key.table).where(reference == bindparam("its")), changed)
 
 
 def take_up_decisions(db: Connection) -> None:
@@ -167,6 +198,5 @@ def take_up_decisions(db: Connection) -> None:
     for table in (s.drafts, s.seeds):
         db.execute(delete(table).where(table.c.subject_id.in_(subjects)))
 
-    standing = tuple_(*s.decisions.c["id", "step"]).in_(select(*SAVED.c["id", "step"]))
-    db.execute(delete(s.decisions).where(~standing))
+    db.execute(delete(s.decisions).where(s.decisions.c.id.in_(select(_WITHDRAWN.subquery().c.id))))
     db.execute(insert(s.decisions).from_select(s.decisions.c.keys(), _NEW))

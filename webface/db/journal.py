@@ -49,6 +49,7 @@ draws = Table(
     Column("sample_id", Integer, ForeignKey(samples.c.id), nullable=False, index=True),
     Column("subject", Text, nullable=False),
     *s.face_columns(),
+    Column("subject_reference", Text),
 )
 
 # The decisions that stand. The catalog's own are those that stood when the stages last took them up.
@@ -61,3 +62,8 @@ def start_journal(db: Connection) -> None:
         metadata.create_all(db)
         built_in = select(s.decisions).where(s.decisions.c.draw_id.is_(None))
         db.execute(insert(entries).from_select(s.decisions.c.keys(), built_in))
+    # The journal is backed up by itself, so one of format 6 can turn up beside any catalog.
+    for table in (entries, draws):
+        present = {row.name for row in db.exec_driver_sql(f"PRAGMA journal.table_info({table.name})")}
+        for name in (one.name for one in table.c if one.name not in present):
+            db.exec_driver_sql(f"ALTER TABLE {table} ADD COLUMN {name} TEXT")

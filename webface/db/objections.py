@@ -1,4 +1,4 @@
-"""What the catalog's facts say against a photo: an opt-out, a changed roster, an age, or its licence.
+"""What the catalog's facts say against a photo: an opt-out, an age, or its licence.
 
 The crawler asks before it fetches a photo. Curation asks again, since facts and settings change.
 """
@@ -8,7 +8,18 @@ from datetime import date
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, CompoundSelect, Connection, Integer, cast, func, or_, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Connection,
+    FromClause,
+    Integer,
+    cast,
+    func,
+    or_,
+    select,
+    union_all,
+)
 
 from webface.ages import ADULT, YOUNG, age_objection
 from webface.db import schema as s
@@ -36,29 +47,40 @@ def against_photos(db: Connection, licenses: tuple[str, ...]) -> Iterator[Object
     return _objections(db, s.links.c.photo_id, wanted, licenses, said)
 
 
-def _worth_a_look(db: Connection, licenses: tuple[str, ...], said: Iterable[int]) -> CompoundSelect[Any]:
-    """Every photo that `_objection` could object to, and some more. Most need no look."""
-    link, photo, person, other = s.links.alias(), s.photos.alias(), s.subjects.alias(), s.links.alias()
+def photos_of_minors(db: Connection, photo_ids: Iterable[int]) -> set[int]:
+    """Those of the photos in which dates, or a reviewer, show somebody under 18."""
+    found = _objections(db, s.links.c.photo_id, one_of(s.links.c.photo_id, photo_ids), (), on_photos(db))
+    return {one.id for one in found if one.reason == Reason.MINOR}
+
+
+def restricted(db: Connection, link: FromClause, licenses: tuple[str, ...]) -> ColumnElement[bool]:
+    """True of every link whose own opt-out or licence could count against it."""
     rosters = select(s.sources.c.id).where(s.sources.c.kind == s.Kind.ROSTER).correlate(None)
     by_itself: ColumnElement[bool] = link.c.reservation.is_not(None)
-    by_itself |= link.c.source_id.in_(rosters) & (~link.c.listed | link.c.license.is_(None))
+    by_itself |= link.c.source_id.in_(rosters) & link.c.license.is_(None)
     if licenses:
         given = db.scalars(select(link.c.license).distinct().where(link.c.license.is_not(None)))
         allowed = [one for one in given if is_allowed(one, licenses)]
         by_itself |= link.c.license.is_(None) | ~one_of(link.c.license, allowed)
+    return by_itself
+
+
+def _worth_a_look(db: Connection, licenses: tuple[str, ...], said: Iterable[int]) -> CompoundSelect[Any]:
+    """Every photo that `_objection` could object to, and some more. Most need no look."""
+    link, photo, person, other = s.links.alias(), s.photos.alias(), s.subjects.alias(), s.links.alias()
 
     def age_at(day: Any) -> ColumnElement[int]:
         return cast(day, Integer) - cast(person.c.born, Integer)  # of a date, that is its year
 
     tag, today = s.tags.alias(), date.today().isoformat()
     is_young = or_(*(age_at(one.c.taken) <= ADULT for one in (link, photo)))
-    is_young |= (age_at(today) <= YOUNG) | (age_at(person.c.died) <= YOUNG)
+    is_young |= (person.c.age == s.Age.MINOR) | (age_at(today) <= YOUNG) | (age_at(person.c.died) <= YOUNG)
     merged = union_all(*(select(one).correlate(None) for one in s.merges.c["subject_id", "into_id"]))
     tagged = link.join(photo).join(tag).join(person, person.c.id == tag.c.subject_id + 0)
     twice = select(other.c.location).group_by(other.c.location).having(func.count() > 1)
     photos = select(link.c.photo_id)
     return union_all(
-        photos.where(by_itself),
+        photos.where(restricted(db, link, licenses)),
         photos.select_from(tagged).where(is_young | person.c.id.in_(merged)),
         # What several listings say is judged together.
         photos.where(link.c.location.in_(twice)),
@@ -76,8 +98,10 @@ def _objections(
     merged = select(s.merges.c.subject_id).where(s.merges.c.into_id == s.tagged_person).correlate(s.tags)
     same_person = union_all(select(s.tagged_person).correlate(s.tags), merged)
     facts = (
-        select(key.label("id"), *same.c["taken", "license", "reservation", "listed"], s.sources.c.kind)
-        .add_columns(*s.subjects.c["born", "died"], s.photos.c.taken.label("by_camera"), s.photos.c.pruned)
+        select(key.label("id"), *same.c["taken", "license", "reservation"], s.sources.c.kind)
+        .add_columns(
+            *s.subjects.c["born", "died", "age"], s.photos.c.taken.label("by_camera"), s.photos.c.pruned
+        )
         .select_from(s.links.outerjoin(s.photos))
         .join(same, same.c.location == s.links.c.location)
         .join(s.sources, s.sources.c.id == same.c.source_id)
@@ -93,21 +117,16 @@ def _objections(
 def _objection(
     facts: Sequence[Fact], licenses: tuple[str, ...], today: date, ruling: Ruling | None
 ) -> tuple[Reason, str] | None:
-    if reservations := [fact.reservation for fact in facts if fact.reservation]:
-        return Reason.OPTED_OUT, min(reservations)
-
-    # A roster is the list of people as it stands, and Commons deletes what was not the uploader's to license.
-    if all(fact.kind == s.Kind.ROSTER and not fact.listed for fact in facts):
-        return Reason.UNLISTED, "no roster leads to it any more"
-
     dates: set[str | None] = {fact.taken for fact in facts if fact.taken} or {None}
     ages = {
         age_objection(fact.born, fact.died, taken, fact.by_camera, today) for fact in facts for taken in dates
     }
-    if Reason.MINOR in ages:
+    if Reason.MINOR in ages or any(fact.age == s.Age.MINOR for fact in facts):
         return Reason.MINOR, "somebody tagged in it was under 18"
     if ruling == Ruling.MINOR:
         return Reason.MINOR, "a reviewer saw somebody under 18 in it"
+    if reservations := [fact.reservation for fact in facts if fact.reservation]:
+        return Reason.OPTED_OUT, min(reservations)
 
     given = sorted({fact.license for fact in facts if fact.license})
     if not given and (licenses or any(fact.kind == s.Kind.ROSTER for fact in facts)):

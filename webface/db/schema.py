@@ -21,6 +21,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     column,
+    exists,
     func,
     select,
     table,
@@ -28,6 +29,7 @@ from sqlalchemy import (
 )
 
 from webface.arrays import Floats
+from webface.reasons import Reason
 
 metadata = MetaData()
 
@@ -92,10 +94,21 @@ def decision_columns() -> list[Column[Any]]:
         _id(),
         Column("step", Integer, nullable=False, index=True),  # rises; what one key press decided shares one
         *(Column(name, Text, nullable=False) for name in ("who", "at", "kind")),  # the last is a `Ruling`
-        Column("subject", Text, index=True),  # a subject's key
+        Column("subject", Text, index=True),  # a subject's present key; empty if no source lists them now
         Column("other", Text),  # another's, or a name in a benchmark
         *face_columns(),
         Column("draw_id", Integer),  # of the spot check
+        Column("subject_reference", Text),  # whom the reviewer meant: a `Reference`
+        Column("other_reference", Text),
+    ]
+
+
+def _person_columns() -> list[Column[Any]]:
+    """A source's id and name for somebody, and their `Identity`. Of a minor only the hashes are kept."""
+    texts = ("own_id", "name", "id_hash", "name_hash", "pair_hash", "global_hashes")
+    return [
+        *(Column(name, Text, nullable=False, server_default="") for name in texts),
+        Column("name_is_id", Boolean, nullable=False, server_default="0"),
     ]
 
 
@@ -117,6 +130,10 @@ sources = Table(
     _id(),
     Column("location", Text, nullable=False, unique=True),
     Column("kind", Text, nullable=False, server_default=Kind.LIST.value),
+    Column("stamp", Text),  # a digest of its files, as they were last read
+    Column("names", Text),  # the `names` setting that belongs to it
+    Column("unused", Text),  # its columns that the user has been told are not used
+    Column("replaces", Integer),  # while it is being read: the source whose place it takes, or 0 for none
 )
 
 # The journal of a crawl under way. Once it ends, only what was dropped stays, rows of a roster included.
@@ -142,17 +159,38 @@ lookups = Table(
     Column("asked", Float, nullable=False),  # Unix time
 )
 
+
+class Age(StrEnum):
+    MINOR = "minor"
+    YOUNG = "young"
+
+
+# What all the sources' listings of one person come to. These rows are derived.
 subjects = Table(
     "subjects",
     metadata,
     _id(),
-    _part_of("source", nullable=False),  # the first to name them
-    Column("key", Text, nullable=False, unique=True),  # the source's own id
+    Column("key", Text, nullable=False, unique=True),  # the source's own id, or id@source if two share one
     Column("name", Text, nullable=False),
     Column("born", Text),
     Column("died", Text),
     Column("aliases", Text),  # a JSON list
     Column("reservation", Text),  # how their page opts out, if it does
+    Column("age", Text),  # an `Age`, as of the last build
+    Column("conflict", Text),  # between the sources' dates of birth
+    Column("erased", Boolean, nullable=False, server_default="0"),  # as a minor, from the exports
+)
+
+# What one source says of one person.
+listings = Table(
+    "listings",
+    metadata,
+    _id(),
+    _part_of("source", nullable=False, index=True),
+    *_person_columns(),
+    *(Column(name, Text) for name in ("born", "died", "aliases", "reservation")),
+    Column("subject_id", Integer, ForeignKey("subjects.id", ondelete="SET NULL"), index=True),
+    Index("ix_listings_name_hash", "name_hash"),
 )
 
 photos = Table(
@@ -167,6 +205,7 @@ photos = Table(
     Column("aligned", Text),  # its file's suffix, if it is an aligned 112×112 crop already
     Column("pruned", Boolean, nullable=False, server_default="0"),  # its file has been deleted
     Column("picture_hash", Text),  # made when it is first needed; empty if the photo cannot be decoded
+    Column("copy_of", Text),  # the SHA-256 of a minor's photo, if it was erased as a near-duplicate of that
     *_outcome(),
     _dropped("photos"),
 )
@@ -186,9 +225,9 @@ links = Table(
     Column("license", Text),
     Column("author", Text),
     Column("page", Text),
-    Column("listed", Boolean, nullable=False, default=True),  # when its source was last read
+    Column("screened", Boolean, nullable=False, server_default="0"),  # its reason comes from the facts
     Column("photo_id", Integer, ForeignKey("photos.id"), index=True),
-    Column("stamp", Text),  # a local file's size and time of change, when it was read
+    Column("stamp", Text),  # a local file's size, times and inode, when it was read
     Column("collected", Text),
     *_outcome(),
     UniqueConstraint("location", "source_id"),
@@ -199,9 +238,29 @@ tags = Table(
     "tags",
     metadata,
     _part_of("link", primary_key=True),
-    _part_of("subject", primary_key=True, index=True),
+    _part_of("listing", primary_key=True, index=True),
+    _part_of("subject", nullable=False, index=True),  # the listing's
     Column("main", Boolean, nullable=False),
     Column("region", Text),  # where in the photo the source says that they are: a `Region`
+)
+
+# The last tags of stored photos that no link leads to. They bear on no dataset: they spare a download if
+# the photo comes back, and let `forget` find it.
+withdrawn = Table(
+    "withdrawn",
+    metadata,
+    _id(),
+    _part_of("photo", nullable=False, index=True),
+    *(Column(name, Text, nullable=False, server_default="") for name in ("source", "location", "image")),
+    *(Column(name, Text) for name in ("url", "checksum", "collected")),
+    *_person_columns(),
+    Column("has_namesake", Boolean, nullable=False, server_default="0"),  # so the name alone is not enough
+    Index("ix_withdrawn_location", "location"),
+)
+
+# Subjects with no date of birth whose face was a minor's, before both were erased. Each is a `Reference`.
+minor_matches = Table(
+    "minor_matches", metadata, *(Column(name, Text, primary_key=True) for name in ("subject", "minor"))
 )
 
 # A workspace that rebuilds a links export has these, and no derived rows but holds.
@@ -228,11 +287,12 @@ exports = Table(
     Column("prints", LargeBinary),  # hashes of what it then had of each person
 )
 
-# By a hash of the subject's key, since a released number outlives its subject.
+# A released number outlives its subject, so these rows name nobody.
 enrolments = Table(
     "enrolments",
     metadata,
-    Column("key_hash", Text, primary_key=True),
+    Column("key_hash", Text, primary_key=True),  # of the key that they first had
+    Column("reference", Text),
     Column("alias", Text, nullable=False),
     Column("number", Integer),
     Column("released", Boolean, nullable=False, default=False),
@@ -275,11 +335,17 @@ templates = Table(
     Column("patch", LargeBinary),  # the aligned face, small and grey
 )
 
+# A minor's untagged faces, whose embeddings have been erased.
+sightings = Table(
+    "sightings", metadata, _part_of("face", primary_key=True), _part_of("subject", nullable=False, index=True)
+)
+
 calibration = Table(
     "calibration",
     metadata,
     _id(),
     Column("faces", Integer, nullable=False),  # in the catalog at the time
+    Column("sample", JSON),  # of the tags at the time, by which to tell how many have changed
     Column("trials", Integer, nullable=False),
     *(Column(name, Float, nullable=False) for name in ("link", "accept", "margin")),
     Column("kin", Float),
@@ -355,6 +421,7 @@ copies = Table(
     metadata,
     _part_of("face", primary_key=True),
     Column("original_id", Integer, ForeignKey("faces.id", ondelete="CASCADE"), primary_key=True, index=True),
+    _part_of("subject", primary_key=True, index=True),  # among whose photos it was found
 )
 
 exclusions = Table("exclusions", metadata, _part_of("subject", primary_key=True), *_outcome())
@@ -364,7 +431,12 @@ holds = Table("holds", metadata, _part_of("photo", primary_key=True), *_outcome(
 
 # What curation made of each labelled face.
 verdicts = Table(
-    "verdicts", metadata, _part_of("face", primary_key=True), Column("confidence", Float), *_outcome()
+    "verdicts",
+    metadata,
+    _part_of("face", primary_key=True),
+    Column("confidence", Float),
+    *_outcome(),
+    Column("cites", Text),  # the SHA-256 of the other photo that the reason is about
 )
 
 # What `status` and the report count of all that.
@@ -447,6 +519,15 @@ kept_faces = usable_faces.where(
 )
 
 folder_sources = select(sources.c.id).where(sources.c.kind == Kind.FOLDERS)
+
+# A minor's photo leaves a row without pixels or faces, so that it is not collected again.
+is_erased = photos.c.reason == Reason.MINOR
+is_listed = exists().where(links.c.photo_id == photos.c.id).correlate(photos)
+unlisted_photos = (
+    select(withdrawn.c.photo_id)
+    .where(~exists().where(links.c.photo_id == withdrawn.c.photo_id).correlate(withdrawn))
+    .correlate(None)
+)
 
 has_template = func.length(templates.c.vector) > 0
 

@@ -1,7 +1,7 @@
 """What each stage has still to do.
 
-A derived row is deleted in the transaction that outdates it. So a stage's work is just the rows that
-are missing, every command resumes, and a second run finds nothing.
+A derived row is deleted in the transaction that outdates it (see `invalidation`). So a stage's work is
+just the rows that are missing, every command resumes, and a second run finds nothing.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Select, delete, exists, insert, select, updat
 
 from webface.db import schema as s
 from webface.db.catalog import size_of
+from webface.db.invalidation import CHANGED_PHOTOS, CURATED, Step
 from webface.reasons import Reason
 
 Inputs = Mapping[str, Any]  # JSON
@@ -26,8 +27,7 @@ class Stage(StrEnum):
     CURATE = "curate"
 
 
-EXPORT = "export"  # its record stands among the stages' until the dataset changes
-GIVEN = "given"  # and so does the description of a links export that the workspace rebuilds
+GIVEN = "given"  # among the stages' records: the description of a links export that the workspace rebuilds
 
 CRAWLS_UNDER_WAY = select(s.sources).where(
     exists().where(s.pages.c.source_id == s.sources.c.id, s.pages.c.reason.is_(None))
@@ -47,10 +47,10 @@ _OWED = {
 }
 _ROWS = {
     Stage.DETECT: [s.faces, s.comparisons],
-    Stage.EMBED: [s.templates],
+    Stage.EMBED: [s.sightings, s.templates],
     Stage.SEED: [s.calibration, s.drafts, s.seeds],
-    Stage.ASSIGN: [s.assignments, s.merges, s.lookalikes],
-    Stage.CURATE: [s.exclusions, s.holds, s.verdicts, s.tallies],
+    Stage.ASSIGN: [s.assignments, s.copies, s.merges, s.lookalikes],
+    Stage.CURATE: [*CURATED],
 }
 
 
@@ -61,7 +61,7 @@ def recorded_inputs(db: Connection, stage: str) -> Inputs | None:
 
 def has_work(db: Connection, stage: Stage) -> bool:
     """Whether rows are missing, whatever the settings say by now."""
-    if recorded_inputs(db, stage) is None:
+    if recorded_inputs(db, stage) is None or (stage == Stage.ASSIGN and not recorded_inputs(db, Step.MERGE)):
         return True
     if stage == Stage.DETECT:
         return bool(db.scalar(select(UNSEARCHED_PHOTOS.exists())))
@@ -89,7 +89,7 @@ def begin_stage(db: Connection, stage: Stage, inputs: Inputs) -> None:
             .where(s.photos.c.pruned, s.photos.c.reason.is_(None))
             .values(reason=Reason.PRUNED)
         )
-    db.execute(delete(s.stages).where(s.stages.c.name.in_([stage, Stage.CURATE, EXPORT])))
+    db.execute(delete(s.stages).where(s.stages.c.name.in_([stage, Step.CURATE, Step.EXPORT])))
     db.execute(insert(s.stages).values(name=stage, inputs=inputs))
 
 
@@ -99,11 +99,9 @@ def record_inputs(db: Connection, name: str, inputs: Inputs) -> None:
 
 
 def outdate_photos(db: Connection, photo_ids: Ids) -> None:
-    """These photos' faces or tags are changing: the subjects tagged in them need new seeds."""
-    tagged = select(s.tags.c.subject_id).select_from(s.tagged_links).where(s.links.c.photo_id.in_(photo_ids))
-    db.execute(delete(s.drafts).where(s.drafts.c.subject_id.in_(tagged)))
-    db.execute(delete(s.seeds).where(s.seeds.c.subject_id.in_(tagged)))
-    outdate_assignments(db, photo_ids)
+    """These photos' faces are changing: the subjects tagged in them need new seeds."""
+    ids = select(s.photos.c.id).where(s.photos.c.id.in_(photo_ids))
+    db.execute(insert(CHANGED_PHOTOS).from_select(["id"], ids))
 
 
 def outdate_neighbours(db: Connection, subject_ids: Ids) -> None:
@@ -116,18 +114,6 @@ def outdate_neighbours(db: Connection, subject_ids: Ids) -> None:
 def outdate_assignments(db: Connection, photo_ids: Ids) -> None:
     faces = select(s.faces.c.id).where(s.faces.c.photo_id.in_(photo_ids))
     db.execute(delete(s.assignments).where(s.assignments.c.face_id.in_(faces)))
-    outdate_curation(db)
-
-
-def outdate_curation(db: Connection) -> None:
-    for table in _ROWS[Stage.CURATE]:
-        db.execute(delete(table))
-    db.execute(delete(s.stages).where(s.stages.c.name.in_([Stage.CURATE, EXPORT])))
-
-
-def outdate_export(db: Connection) -> None:
-    """Only its findings or its papers have changed."""
-    db.execute(delete(s.stages).where(s.stages.c.name == EXPORT))
 
 
 def photos_of(subject_ids: Ids) -> Select[int]:

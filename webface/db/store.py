@@ -1,10 +1,12 @@
 """The photo store: each photo once, under its SHA-256."""
 
-import hashlib
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from webface.files import write_whole
+from webface.errors import DamagedPhotoError
+from webface.files import read_stored, write_whole
 
 
 @dataclass(frozen=True)
@@ -14,8 +16,17 @@ class PhotoStore:
     def path(self, sha256: str) -> Path:
         return self.root / sha256[:2] / sha256
 
-    def put(self, data: bytes) -> str:
-        sha256 = hashlib.sha256(data).hexdigest()
-        if not self.path(sha256).exists():
-            write_whole(self.path(sha256), data)
-        return sha256
+    def put(self, sha256: str, data: bytes) -> None:
+        write_whole(self.path(sha256), data)
+
+    def hashes(self) -> Iterator[str]:
+        """Of all the photos that it holds."""
+        for folder in self.root.glob("[0-9a-f][0-9a-f]/"):
+            yield from (name for name in os.listdir(folder) if len(name) == 64)  # noqa: PTH208
+
+    def delete_damaged(self, hashes: Iterable[str]) -> None:
+        for path in map(self.path, hashes):
+            try:
+                read_stored(path)
+            except DamagedPhotoError:
+                path.unlink(missing_ok=True)

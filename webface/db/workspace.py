@@ -9,8 +9,10 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from webface.db.catalog import open_catalog
+from webface.db.journal import JOURNAL_FILE
 from webface.db.store import PhotoStore
 from webface.errors import WebfaceError
+from webface.files import make_private
 from webface.locks import hold_folder
 from webface.settings import Settings, load_settings, save_settings
 
@@ -21,14 +23,24 @@ DEMO_ADDRESS_FILE = "demo/address"  # a workspace that has it takes no other sou
 
 
 @dataclass(frozen=True)
-class Workspace:
+class Storage:
+    """A workspace without its settings. A stage gets this, so it can use only the inputs that it declares."""
+
     root: Path
-    settings: Settings
     catalog: Engine
 
     @property
     def store(self) -> PhotoStore:
         return PhotoStore(self.root.absolute() / "photos")
+
+
+@dataclass(frozen=True)
+class Workspace(Storage):
+    settings: Settings
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(self.root, self.catalog)
 
 
 @contextmanager
@@ -38,7 +50,7 @@ def read_workspace(root: Path) -> Iterator[Workspace]:
     settings = load_settings(root / SETTINGS_FILE)
     catalog = open_catalog(root / CATALOG_FILE)
     try:
-        yield Workspace(root, settings, catalog)
+        yield Workspace(root, catalog, settings)
     finally:
         catalog.dispose()
 
@@ -46,16 +58,44 @@ def read_workspace(root: Path) -> Iterator[Workspace]:
 @contextmanager
 def hold_workspace(root: Path, settings: Settings) -> Iterator[Workspace]:
     """Lock the workspace for a stage, making it if need be, and save `settings` in it."""
+    make_private(root)
     with hold_folder(root, busy=f"Another webface command is working in {root}."):
+        if not (root / CATALOG_FILE).exists():
+            _make_parts_private(root)
         save_settings(root / SETTINGS_FILE, settings)
-        with read_workspace(root) as workspace:
-            yield workspace
+        catalog = open_catalog(root / CATALOG_FILE)
+        try:
+            yield Workspace(root, catalog, settings)
+        finally:
+            catalog.dispose()
+
+
+def _make_parts_private(root: Path) -> None:
+    """The folder may be one that the user shares, and that holds other things too."""
+    for name in (CATALOG_FILE, JOURNAL_FILE):
+        (root / name).touch(0o600)
+    for name in ("photos", "cache", "runs") if is_shared(root) else ():
+        make_private(root / name)
+
+
+def is_shared(root: Path) -> bool:
+    return bool(root.stat().st_mode & 0o077)
+
+
+def has_lost_catalog(root: Path) -> bool:
+    catalog = root / CATALOG_FILE
+    return not (catalog.exists() and catalog.stat().st_size) and any(PhotoStore(root / "photos").hashes())
 
 
 def require_workspace(root: Path) -> None:
     if not (root / SETTINGS_FILE).exists() and not (root / CATALOG_FILE).exists():
         raise WebfaceError(
             f"There is no workspace at {root}. Start one with `webface build SOURCE -w {root}`."
+        )
+    if has_lost_catalog(root):
+        raise WebfaceError(
+            f"{root / CATALOG_FILE} is missing or empty, so the workspace no longer knows its sources. "
+            "Nothing is changed. Restore that file, or give each source again with `webface build SOURCE`."
         )
 
 

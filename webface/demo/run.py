@@ -12,7 +12,7 @@ from webface.demo.pack import build_sample_pack
 from webface.demo.score import Score, score_export
 from webface.demo.site import serve, write_site
 from webface.errors import WebfaceError
-from webface.files import write_whole
+from webface.files import make_private, write_whole
 from webface.model.api import can_train
 from webface.progress import say
 
@@ -40,6 +40,7 @@ def run_demo(root: Path) -> tuple[pipeline.Built, Score]:
             raise WebfaceError(
                 f"The demo cannot listen on its port. Delete {root} to start afresh."
             ) from error
+        make_private(root)
         write_whole(address_file, address.encode())
         pack = build_sample_pack(root / "pack")
         write_site(album, site)

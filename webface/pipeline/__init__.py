@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from webface.pipeline.funnel import Funnel, Step
     from webface.pipeline.preview import Preview
     from webface.pipeline.reading import status
+    from webface.pipeline.source_list import SourceSummary, sources
     from webface.pipeline.verbs import (
         assign,
         build,
@@ -41,6 +42,7 @@ else:
         "pipeline.funnel": "Funnel Step",
         "pipeline.preview": "Preview",
         "pipeline.reading": "status",
+        "pipeline.source_list": "SourceSummary sources",
         "pipeline.verbs": "assign build crawl curate detect dry_run embed import_ init report seed train",
     }
 
@@ -63,6 +65,7 @@ __all__ = [
     "Preview",
     "Pruned",
     "Run",
+    "SourceSummary",
     "Step",
     "WebfaceError",
     "assign",
@@ -81,6 +84,7 @@ __all__ = [
     "prune",
     "report",
     "seed",
+    "sources",
     "status",
     "train",
 ]

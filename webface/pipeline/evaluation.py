@@ -6,12 +6,14 @@ from pathlib import Path
 
 from webface.db.workspace import DEFAULT_WORKSPACE, SETTINGS_FILE, from_setting
 from webface.errors import WebfaceError
+from webface.files import make_private
 from webface.model.api import require_torch
 from webface.model.evaluation.candidates import MIN_FACE, Candidate, Finder, PackCandidate
 from webface.model.evaluation.report import require_ours, write_report
 from webface.model.evaluation.results import Evaluation, measure
 from webface.model.protocols.choice import read_benchmarks
 from webface.model.runs import DATASET, Run, is_run, read_run
+from webface.paths import require_apart
 from webface.pipeline.reading import finish_erasing
 from webface.progress import say
 from webface.settings import Device, Settings, load_settings
@@ -46,6 +48,7 @@ def evaluate(
     folder = _path(out) or root / "evaluations" / "+".join(names).replace("/", "-")[:60]
     # Whatever can stop us does so before the slow part.
     require_ours(folder)
+    require_apart(root, folder)
     candidates = [_candidate(name, one, root, settings, pack) for name, one in zip(names, given, strict=True)]
     benchmarks = read_benchmarks(
         _path(lfw),
@@ -56,6 +59,7 @@ def evaluate(
         [Path(one).expanduser() for one in bins],
         _path(held_out),
     )
+    make_private(root)
     evaluation = Evaluation([measure(candidate, benchmarks, mirror) for candidate in candidates], folder)
     write_report(evaluation)
     return evaluation

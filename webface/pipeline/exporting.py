@@ -7,20 +7,26 @@ from sqlalchemy import Connection
 
 from webface import __version__
 from webface.curate.export import papers
+from webface.curate.export.changes import Changes
 from webface.curate.export.description import Description, describe
 from webface.curate.export.export import Order
 from webface.curate.export.export import export as export_faces
 from webface.curate.export.formats import Format
 from webface.curate.export.releases import RELEASES
-from webface.db.staleness import EXPORT, GIVEN, record_inputs, recorded_inputs
+from webface.db.invalidation import Step
+from webface.db.sources import holds_listed_file
+from webface.db.staleness import GIVEN, record_inputs, recorded_inputs
 from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, as_setting, require_workspace
-from webface.errors import EmptyDatasetError
+from webface.errors import EmptyDatasetError, WebfaceError
+from webface.paths import require_apart
 from webface.pipeline.funnel import Funnel, read_funnel
+from webface.pipeline.inputs import export_inputs
 from webface.pipeline.plan import Plan
 from webface.pipeline.reading import reading
 from webface.pipeline.rebuild import given_provenance, hold_back
 from webface.progress import say
 from webface.vision.crops import Crop
+from webface.vision.pool import pool_size
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,12 @@ class Built:
     funnel: Funnel
     work: dict[str, int]  # by stage: the photos, faces or subjects that it had to handle
     report: Path | None = None
+    changes: Changes | None = None  # since the export that this one replaced
 
     def unless_empty(self) -> "Built":
         if not self.description["faces"]:
-            raise EmptyDatasetError(f"The dataset is empty, because {self.funnel.why_empty()}.")
+            details = " excluded.csv has the details." * bool(self.funnel.subjects.dropped)
+            raise EmptyDatasetError(f"The dataset is empty, because {self.funnel.why_empty()}.{details}")
         return self
 
 
@@ -80,7 +88,13 @@ def export_folder(plan: Plan, out: str | Path | None, release: str | None = None
 
 
 def write_export(plan: Plan, held: Workspace, order: Order) -> Built:
+    require_apart(plan.root, order.out)
     with held.catalog.begin() as db:
+        if order.out.exists() and holds_listed_file(db, order.out):
+            raise WebfaceError(
+                f"Cannot export to {order.out}: a photo list gives files in it, and those are never changed. "
+                "Choose another folder with --out."
+            )
         if is_rebuilt := recorded_inputs(db, GIVEN) is not None:
             hold_back(db, plan.settings)
         funnel = read_funnel(db)
@@ -89,15 +103,23 @@ def write_export(plan: Plan, held: Workspace, order: Order) -> Built:
             "settings": plan.settings.of_dataset(),
             "order": [order.format, order.crop, plan.settings.pack_license, __version__],
         }
-        is_current = not (order.release or is_rebuilt) and recorded_inputs(db, EXPORT) == asked
+        is_current = not (order.release or is_rebuilt) and recorded_inputs(db, Step.EXPORT) == asked
 
     def provenance(db: Connection) -> Description:
         return given_provenance(db, plan.settings) or describe(
             db, plan.settings, funnel.for_papers(), {"name": plan.pack.name, "sha256": plan.pack.sha256}
         )
 
-    description, is_new = export_faces(held, order, provenance, is_current)
+    inputs, workers = export_inputs(plan.settings), pool_size(plan.settings.workers)
+    try:
+        description, is_new, changes = export_faces(
+            held.storage, order, inputs, provenance, is_current, workers
+        )
+    except EmptyDatasetError as error:
+        raise EmptyDatasetError(f"The dataset is empty, because {funnel.why_empty()}. {error}") from error
     if order.release is None:
         with held.catalog.begin() as db:
-            record_inputs(db, EXPORT, asked)
-    return Built(order.out, description, funnel, {"export": description["faces"] if is_new else 0})
+            record_inputs(db, Step.EXPORT, asked)
+    return Built(
+        order.out, description, funnel, {"export": description["faces"] if is_new else 0}, changes=changes
+    )

@@ -1,7 +1,7 @@
 """The funnel: how much came into each step, and why the rest was dropped."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import Connection, FromClause, func, select, true
@@ -24,7 +24,7 @@ from webface.db.tallies import Tally
 from webface.reasons import Reason
 from webface.vision.align import PROFILE_TURN
 
-_HELD_BACK = (Reason.AGE_UNSURE, Reason.MINOR, Reason.LICENSE, Reason.OPTED_OUT, Reason.UNLISTED)
+_HELD_BACK = (Reason.AGE_UNSURE, Reason.MINOR, Reason.LICENSE, Reason.OPTED_OUT)
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Funnel:
     questions: int = 0  # in the review's queue, at the last build
     waiting_decisions: int = 0  # made or undone in review, and not yet built in
     next_stage: str | None = None  # the first with work left
+    conflicts: list[str] = field(default_factory=list)  # between the sources' dates of birth
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,7 +59,10 @@ class Funnel:
     def for_papers(self) -> dict[str, Any]:
         """What is so of the dataset, without what is so of the work on it."""
         told = (*self.steps(), "unknown_age", "poses", "expected_wrong")
-        return {name: value for name, value in self.as_json().items() if name in told}
+        counts = {name: value for name, value in self.as_json().items() if name in told}
+        for step in self.steps():  # what only the store still has is no part of the dataset's making
+            counts[step]["total"] -= counts[step]["dropped"].pop(Reason.UNLISTED, 0)
+        return counts
 
     def steps(self) -> dict[str, Step]:
         return {"links": self.links, "photos": self.photos, "faces": self.faces, "subjects": self.subjects}
@@ -78,7 +82,7 @@ class Funnel:
         held = {code: n for code, n in self.faces.dropped.items() if code in _HELD_BACK}
         if sum(held.values()) * 2 > self.faces.total:
             return f"most faces are held back: {_explained(held)}"
-        return f"every subject was dropped: {_explained(self.subjects.dropped)}. excluded.csv has the details"
+        return f"every subject was dropped: {_explained(self.subjects.dropped)}"
 
 
 def read_funnel(db: Connection) -> Funnel:
@@ -93,7 +97,7 @@ def read_funnel(db: Connection) -> Funnel:
     return Funnel(
         dropped_pages=count_dropped(db, s.pages),
         links=_step(db, s.links, count_dropped(db, s.links), count(db, UNCOLLECTED_LINKS)),
-        photos=_step(db, s.photos, count_dropped(db, s.photos), count(db, UNSEARCHED_PHOTOS)),
+        photos=_photos(db),
         faces=faces,
         subjects=subjects,
         unknown_age=count(db, select(s.subjects.c.id).where(s.subjects.c.born.is_(None))),
@@ -103,7 +107,24 @@ def read_funnel(db: Connection) -> Funnel:
         questions=size_of(db, s.questions),
         waiting_decisions=waiting_decisions(db),
         next_stage=next(_stages_with_work(db), None),
+        conflicts=[
+            f"{one.name or 'Somebody under 18'} was born {one.conflict}. {one.born} counts."
+            for one in db.execute(
+                select(s.subjects).where(s.subjects.c.conflict.is_not(None)).order_by(s.subjects.c.key)
+            )
+        ],
     )
+
+
+def _photos(db: Connection) -> Step:
+    """A minor's erased photo is counted among the links alone, like one that was never fetched."""
+    is_unlisted = s.photos.c.id.in_(s.unlisted_photos)
+    dropped = count_dropped(db, select(s.photos.c.reason).where(~is_unlisted).subquery())
+    erased = dropped.pop(Reason.MINOR, 0)
+    if unlisted := count(db, select(s.photos.c.id).where(is_unlisted)):
+        dropped[Reason.UNLISTED.value] = unlisted
+    total, waiting = size_of(db, s.photos) - erased, count(db, UNSEARCHED_PHOTOS.where(~is_unlisted))
+    return Step(total, total - waiting - sum(dropped.values()), waiting, dropped)
 
 
 def _expected_wrong(db: Connection) -> float | None:
@@ -120,7 +141,7 @@ def _rebuilt(db: Connection) -> Funnel:
     return Funnel(
         dropped_pages={},
         links=links,
-        photos=_step(db, s.photos, count_dropped(db, s.photos)),
+        photos=replace(photos := _photos(db), kept=photos.kept + photos.waiting, waiting=0),
         faces=Step(faces, faces - sum(missing.values()), 0, missing),
         subjects=Step(people, at_hand, 0, {Reason.TOO_FEW: people - at_hand} if people > at_hand else {}),
         next_stage="crawl" if links.waiting else None,
@@ -138,7 +159,12 @@ def _stages_with_work(db: Connection) -> Iterator[str]:
 def _poses(db: Connection) -> dict[str, dict[str, int]]:
     is_frontal, is_labelled = s.faces.c.turn < PROFILE_TURN, s.assignments.c.reason.is_(None)
     counts = (func.count().filter(one) for one in (true(), is_labelled, is_frontal, is_frontal & is_labelled))
-    faces, labelled, *frontal = db.execute(select(*counts).join_from(s.faces, s.assignments)).one()
+    listed = (
+        select(*counts)
+        .join_from(s.faces, s.assignments)
+        .where(s.assignments.c.reason.is_distinct_from(Reason.UNLISTED))
+    )
+    faces, labelled, *frontal = db.execute(listed).one()
     poses = {"frontal": frontal, "profile": (faces - frontal[0], labelled - frontal[1])}
     return {name: {"faces": seen, "labelled": named} for name, (seen, named) in poses.items() if seen}
 

@@ -1,6 +1,6 @@
 """What a command needs before it may spend time: settings, a source, a pack and the benchmarks."""
 
-import re
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,17 +9,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
-from webface.addresses import host_of, is_loopback, is_url, web_address
-from webface.annotate.assign import assign_inputs
-from webface.annotate.detect import detect_inputs
-from webface.annotate.embed import embed_inputs
-from webface.annotate.seed import seed_inputs
-from webface.crawler.lists.roster import Roster
+from sqlalchemy import select
+
+from webface.addresses import is_url, web_address
+from webface.annotate.detect import DetectInputs
+from webface.annotate.embed import EmbedInputs
 from webface.crawler.sources import Source, open_source
+from webface.crawler.stamps import is_in_reach
 from webface.curate.benchmarks import Benchmark, load_benchmarks
-from webface.curate.curate import curate_inputs
+from webface.db import schema as s
 from webface.db.decisions import waiting_decisions
+from webface.db.sources import move_source
 from webface.db.staleness import GIVEN, Inputs, Stage, has_work, recorded_inputs
+from webface.db.upgrade import complete_rows
 from webface.db.workspace import (
     CATALOG_FILE,
     DEMO_ADDRESS_FILE,
@@ -27,13 +29,17 @@ from webface.db.workspace import (
     Workspace,
     as_setting,
     from_setting,
+    has_lost_catalog,
     hold_workspace,
     read_workspace,
 )
 from webface.errors import WebfaceError
+from webface.paths import is_recorded, moved_paths, record_paths
 from webface.pipeline.erasure.erase import enforce_list
+from webface.pipeline.inputs import assign_inputs, curate_inputs, seed_inputs
 from webface.progress import say
 from webface.settings import Device, Executor, Method, Settings, load_settings
+from webface.vision.executors import Compute
 from webface.vision.jobs import try_out
 from webface.vision.pack import Pack, open_pack
 from webface.vision.ray_pool import require_ray
@@ -93,21 +99,30 @@ class Plan:
         if (exclude := options.get("exclude")) is not None:
             lists = [exclude] if isinstance(exclude, str | Path) else exclude
             changes["exclude"] = [as_setting(root, entry) for entry in lists]
-        return cls(root, load_settings(root / SETTINGS_FILE).changed(changes))
+        saved, moved = load_settings(root / SETTINGS_FILE), moved_paths(root)
+        followed = {name: moved.get(getattr(saved, name), getattr(saved, name)) for name in ("pack", "names")}
+        exclude = [moved.get(one, one) for one in saved.exclude]
+        return cls(root, saved.changed({**followed, "exclude": exclude, **changes}))
 
     @contextmanager
     def hold(self) -> Iterator[Workspace]:
         """Lock the workspace. An erasure that is not finished comes before any other work."""
         with hold_workspace(self.root, self.settings) as held:
+            complete_rows(held.catalog)
+            with held.catalog.begin() as db:
+                for old, new in moved_paths(self.root).items():
+                    move_source(db, old, new)
+            note_inputs(held)
             enforce_list(held)
             if "" < (day := self.settings.retain_until) < date.today().isoformat():
                 say(f"Warning: this dataset was to be deleted by {day}.")
             yield held
+            note_inputs(held)
 
     @property
     def is_rebuilt(self) -> bool:
         """Whether the workspace holds a links export's faces, and none that it has labelled itself."""
-        if not (self.root / CATALOG_FILE).exists():
+        if not (self.root / CATALOG_FILE).exists() or has_lost_catalog(self.root):
             return False
         with read_workspace(self.root) as opened, opened.catalog.connect() as db:
             return recorded_inputs(db, GIVEN) is not None
@@ -135,15 +150,25 @@ class Plan:
         asked = self.settings.device
         return choose_device("auto" if (self.settings.executor, asked) == ("ray", "cuda") else asked)
 
-    def tried_device(self) -> str:
-        """The device, once the pack has been seen to run on it. The user is told which."""
+    @property
+    def compute(self) -> Compute:
+        settings = self.settings
+        return Compute(self.device, settings.workers, settings.device if settings.executor == "ray" else None)
+
+    def tried_compute(self) -> Compute:
+        """Once the pack has been seen to run on the device. The user is told which that is."""
         where = "the GPU (CUDA)" if self.device == "cuda" else "the CPU"
         if self.settings.executor == "ray":
             require_ray()
             where = "Ray"
         try_out(self.pack, self.device)
         say(f"Pack: {self.pack.name}, on {where}.")
-        return self.device
+        return self.compute
+
+    def is_out_of_reach(self, given: str | Path) -> bool:
+        """Whether it is one of the workspace's local sources, and cannot be read now."""
+        path = Path(given).expanduser()
+        return not is_url(str(given)) and not is_in_reach(path) and is_recorded(self.root, _absolute(path))
 
     def source(self, given: str | Path) -> Source:
         self.require_own()
@@ -157,6 +182,12 @@ class Plan:
                 )
             if self.root.resolve().is_relative_to(source):
                 raise WebfaceError(f"The workspace {self.root} lies inside {given}. Choose another with -w.")
+            if source.is_dir() and any(
+                source.is_relative_to(self.root.resolve() / x) for x in ("photos", "cache")
+            ):
+                raise WebfaceError(
+                    f"The workspace {self.root} keeps its own files in {given}. Choose another with -w."
+                )
         demo = self.root / DEMO_ADDRESS_FILE
         if demo.exists() and demo.read_text() != source:
             raise WebfaceError(
@@ -164,21 +195,6 @@ class Plan:
                 "dataset. Choose another with -w, or delete that folder."
             )
         return open_source(source)
-
-    def require_contact(self, source: Source | None) -> None:
-        if not isinstance(source, Roster):
-            return
-        contact = self.settings.contact
-        if not re.search(r"\w\.\w|User:", contact):
-            raise WebfaceError(
-                f"{source.path.name} is a roster, since no column holds photos. Those come from Wikimedia, "
-                "which requires a way to reach you: add --contact with your e-mail address or web page."
-            )
-        is_replay = is_loopback(host_of(self.settings.commons_api))
-        if re.search(r"\bexample\.(org|com|net)\b", contact) and not is_replay:
-            raise WebfaceError(
-                f"{contact} is only an example. Give Wikimedia your own address, with --contact."
-            )
 
     def require_done(self, workspace: Workspace, before: Stage | None) -> None:
         """Refuse to build on an earlier stage that has work left, or that ran with other settings."""
@@ -202,15 +218,27 @@ class Plan:
     def _inputs(self, stage: Stage) -> Inputs:
         match stage:
             case Stage.DETECT:
-                return detect_inputs(self.settings, self.pack)
+                return DetectInputs(self.pack, self.settings.min_face).record()
             case Stage.EMBED:
-                return embed_inputs(self.pack)
+                return EmbedInputs(self.pack).record()
             case Stage.SEED:
-                return seed_inputs(self.settings)
+                return seed_inputs(self.settings).record()
             case Stage.ASSIGN:
-                return assign_inputs(self.settings)
+                return assign_inputs(self.settings).record()
             case Stage.CURATE:
-                return curate_inputs(self.settings, self.benchmarks)
+                return curate_inputs(self.settings, self.benchmarks).record()
+
+
+def note_inputs(workspace: Workspace) -> None:
+    """Record the paths that the workspace reads, so that they can be followed and are never written to."""
+    with workspace.catalog.connect() as db:
+        sources = db.scalars(select(s.sources.c.location)).all()
+    record_paths(workspace.root, [*sources, *map(str, paths_in(workspace.settings, workspace.root))])
+
+
+def paths_in(settings: Settings, root: Path) -> list[Path]:
+    named = [one for one in (settings.pack, settings.names, *settings.exclude) if Path(one).name != one]
+    return [Path(os.path.normpath(from_setting(root.resolve(), one))) for one in named]
 
 
 def _absolute(path: Path) -> Path:

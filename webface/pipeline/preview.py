@@ -19,6 +19,7 @@ from webface.db import schema as s
 from webface.db.catalog import open_catalog
 from webface.db.workspace import CATALOG_FILE, Workspace
 from webface.pipeline.funnel import count_dropped
+from webface.pipeline.inputs import overlap_inputs
 from webface.reasons import Reason
 from webface.settings import Settings
 
@@ -88,7 +89,10 @@ def _prospects(db: Connection, settings: Settings, benchmarks: list[Benchmark]) 
     ).all()
     images = {one.id: one.images for one in subjects}
     dropped = excluded_subjects(
-        subjects, images, removals(find_matches(subjects, benchmarks, settings)), settings
+        subjects,
+        images,
+        removals(find_matches(subjects, overlap_inputs(settings, benchmarks))),
+        settings.min_images,
     )
     return [
         Prospect(one.key, one.name, one.born, one.images, *dropped.get(one.id, (None, None)))

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select, update
 
 from webface.addresses import is_url, web_address
 from webface.batches import batched
-from webface.crawler.barring import Barred
+from webface.crawler.barring import load_blocklist
 from webface.crawler.entries import Entry
 from webface.crawler.listing import record_listing
-from webface.crawler.screening import reopen_links
+from webface.crawler.screening import retry_links
 from webface.curate.export.contents import IS_AT_HAND
 from webface.curate.export.description import DESCRIPTION, Description, read_description
 from webface.curate.export.enrolment import adopt_classes
@@ -24,8 +24,6 @@ from webface.db.objections import against_photos
 from webface.db.staleness import GIVEN, record_inputs, recorded_inputs
 from webface.errors import WebfaceError
 from webface.settings import Settings
-
-_SOURCE = "links"  # one source, wherever each later release of the dataset lies
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,11 @@ def record_links(db: Connection, links: Links) -> None:
     """They take the place of any that were given before."""
     if recorded_inputs(db, GIVEN) is None and count(db, select(s.subjects.c.id)):
         raise WebfaceError("This workspace has a dataset of its own. Rebuild the links in another, with -w.")
-    source = record_listing(db, _SOURCE, s.Kind.LINKS, (_entry(face) for _, face in faces_of(links.folder)))
-    reopen_links(db, source)
+    location = str(links.folder.resolve())  # it is one source, wherever each later release lies
+    db.execute(update(s.sources).values(location=location))
+    retry_links(
+        db, record_listing(db, location, s.Kind.LINKS, (_entry(face) for _, face in faces_of(links.folder)))
+    )
     db.execute(delete(s.given_faces))
     for rows in batched(_given_rows(db, links), 1000):
         db.execute(insert(s.given_faces), rows)
@@ -78,15 +79,20 @@ def given_provenance(db: Connection, settings: Settings) -> Description | None:
 
 def _given_rows(db: Connection, links: Links) -> Iterator[dict[str, object]]:
     """Each face once, but for those that the listing has left out as forgotten."""
-    subjects, barred = {row.key: row for row in db.execute(select(s.subjects))}, Barred(db)
-    listed, seen = set(db.scalars(select(s.links.c.location).where(s.links.c.listed))), set()
+    rows = db.execute(select(s.listings.c.own_id, s.subjects).join_from(s.listings, s.subjects))
+    subjects, barred = {row.own_id: row for row in rows}, load_blocklist(db)
+    listed, seen = set(db.scalars(select(s.links.c.location))), set()
     for _, face in faces_of(links.folder):
         subject, location = subjects.get(face.id), _entry(face).location
-        if not subject or barred.file(face.sha256) or (location and location not in listed):
+        if not subject or barred.has_photo(face.sha256) or (location and location not in listed):
             continue
         if (label := (subject.id, face.sha256)) not in seen:
             seen.add(label)
-            mended = {"name": subject.name, "page": None if barred.page(face.page) else face.page}
+            mended = {
+                "id": subject.key,
+                "name": subject.name,
+                "page": None if barred.has_page(face.page) else face.page,
+            }
             text = face.model_copy(update=mended).model_dump_json()
             yield {"subject_id": subject.id, "sha256": face.sha256, "location": location, "face": text}
 

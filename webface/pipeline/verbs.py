@@ -1,18 +1,22 @@
 """One function per command. Each stage returns how much work it did, so 0 means that it was up to date."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import replace as changed
 from pathlib import Path
 from typing import Unpack
 
 from webface.annotate.assign import assign as assign_faces
+from webface.annotate.detect import DetectInputs
 from webface.annotate.detect import detect as detect_faces
+from webface.annotate.embed import EmbedInputs
 from webface.annotate.embed import embed as embed_faces
 from webface.annotate.seed import seed as seed_subjects
+from webface.crawler.collect import reopen_lost_photos
 from webface.crawler.lists.roster import Roster
-from webface.crawler.sources import Crawled, Site, Source, add_source, finish_sources
-from webface.curate.curate import curate as curate_subjects
+from webface.crawler.reading import Given
+from webface.crawler.sources import Crawled, Site, require_contact
 from webface.curate.export.export import Order
 from webface.curate.export.folder import require_replaceable
 from webface.curate.export.writing import crop_of
@@ -23,10 +27,10 @@ from webface.errors import WebfaceError
 from webface.model import api
 from webface.model.options import TrainOptions
 from webface.model.runs import Run
-from webface.pipeline.erasure.erase import enforce_list
+from webface.paths import require_apart
+from webface.pipeline import inputs, stages
 from webface.pipeline.exporting import Built, export_folder, write_export
-from webface.pipeline.funnel import FUNNEL_TALLIES
-from webface.pipeline.plan import Options, Plan
+from webface.pipeline.plan import Options, Plan, paths_in
 from webface.pipeline.preview import Preview, preview_crawl
 from webface.pipeline.reading import finish_erasing, reading
 from webface.pipeline.rebuild import Links, open_links, record_links
@@ -39,36 +43,47 @@ def build(
     workspace: str | Path = DEFAULT_WORKSPACE,
     *,
     out: str | Path | None = None,
+    replace: str | None = None,
     **options: Unpack[Options],
 ) -> Built:
-    """Add `source` to the workspace, and do whatever is missing from there to the export."""
+    """Read `source` and any other that has changed, and do whatever is missing from there to the export.
+
+    `replace` names the source whose place it takes, or is "none".
+    """
     plan = Plan.of(workspace, options)
     # Whatever can stop us does so now: before the slow stages, and before a bad option is saved.
-    if source is None:
+    if source is None and replace:
+        raise WebfaceError(
+            f"Give the source that is to replace {replace}: `webface build SOURCE --replace NAME`."
+        )
+    if source is None or plan.is_out_of_reach(source):
         require_workspace(plan.root)
+        source = None
     dataset, links = export_folder(plan, out), None if source is None else open_links(source)
     if links or (source is None and plan.is_rebuilt):
         return _rebuild(plan, links, dataset)
-    opened = None if source is None else plan.source(source)
-    plan.require_contact(opened)
+    given = None if source is None else Given(plan.source(source), replace, "names" in options)
+    require_contact(plan.settings, given.source if given else None)
+    local = [given.source.path] if given and not isinstance(given.source, Site) else []
+    require_apart(plan.root, dataset, local + paths_in(plan.settings, plan.root))
     require_replaceable(dataset, looking_into=())  # the export looks further, which can take seconds
     require_our_report(plan.root / REPORT_FILE)
-    benchmarks, device = plan.benchmarks, plan.tried_device()
+    benchmarks = plan.benchmarks
+    plan.tried_compute()
     cleared = ", ".join(f"{benchmark.title} ({len(benchmark.names):,} people)" for benchmark in benchmarks)
     say(f"Leaving out: {cleared or 'nobody'}.")
 
     with plan.hold() as held:
-        work = {"collect": (add_source(held, opened) if opened else 0) + finish_sources(held)}
-        enforce_list(held)
-        work["detect"] = detect_faces(held, plan.pack, device, embed=True)
-        work["embed"] = embed_faces(held, plan.pack, device)
-        work["seed"] = seed_subjects(held)
-        work["assign"] = assign_faces(held)
-        work["curate"] = _curated(plan, held)
-        with tallying(held.catalog, REPORT_TALLIES):
-            built = write_export(plan, held, Order(dataset))
+        work = Counter(collect=stages.read_sources(held, given, others=True))
+
+        def finish() -> Built:
+            stages.label(plan, held, work)
+            with tallying(held.catalog, REPORT_TALLIES):
+                return write_export(plan, held, Order(dataset))
+
+        built = stages.mending(held, work, finish)
         write_report(held, plan.root / REPORT_FILE)
-    return replace(built, work=work | built.work, report=plan.root / REPORT_FILE).unless_empty()
+    return changed(built, work={**work, **built.work}, report=plan.root / REPORT_FILE).unless_empty()
 
 
 def init(workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) -> Path:
@@ -77,10 +92,16 @@ def init(workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) 
         return held.root
 
 
-def crawl(source: str | Path, workspace: str | Path = DEFAULT_WORKSPACE, **options: Unpack[Options]) -> int:
+def crawl(
+    source: str | Path,
+    workspace: str | Path = DEFAULT_WORKSPACE,
+    *,
+    replace: str | None = None,
+    **options: Unpack[Options],
+) -> int:
     """Add a roster's people from Wikimedia, or those that a site's page links to, and their photos."""
     plan = Plan.of(workspace, options)
-    return _added(plan, _crawled(plan, source))
+    return _added(plan, Given(_crawled(plan, source), replace))
 
 
 def dry_run(
@@ -93,7 +114,9 @@ def dry_run(
         return preview_crawl(held, crawled, benchmarks)
 
 
-def import_(path: str | Path, workspace: str | Path = DEFAULT_WORKSPACE) -> int:
+def import_(
+    path: str | Path, workspace: str | Path = DEFAULT_WORKSPACE, *, replace: str | None = None
+) -> int:
     """Add a photo list, a folder that holds a folder per person, or saved pages."""
     plan = Plan.of(workspace)
     if open_links(path):
@@ -102,32 +125,36 @@ def import_(path: str | Path, workspace: str | Path = DEFAULT_WORKSPACE) -> int:
         raise WebfaceError(f"{path} is not a file or folder. For a site, use `webface crawl`.")
     if isinstance(source, Roster):
         raise WebfaceError(f"{path} has no 'image' column, so it is a roster. For that, use `webface crawl`.")
-    return _added(plan, source)
+    return _added(plan, Given(source, replace))
 
 
 def detect(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
     with _ready_for(Stage.DETECT, workspace) as (plan, held):
-        return detect_faces(held, plan.pack, plan.tried_device())
+        return detect_faces(
+            held.storage, DetectInputs(plan.pack, plan.settings.min_face), plan.tried_compute()
+        )
 
 
 def embed(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
     with _ready_for(Stage.EMBED, workspace) as (plan, held):
-        return embed_faces(held, plan.pack, plan.tried_device())
+        return embed_faces(held.storage, EmbedInputs(plan.pack), plan.tried_compute())
 
 
 def seed(workspace: str | Path = DEFAULT_WORKSPACE, *, recalibrate: bool = False) -> int:
-    with _ready_for(Stage.SEED, workspace) as (_, held):
-        return seed_subjects(held, recalibrate)
+    with _ready_for(Stage.SEED, workspace) as (plan, held):
+        return seed_subjects(held.storage, inputs.seed_inputs(plan.settings), recalibrate)
 
 
 def assign(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
-    with _ready_for(Stage.ASSIGN, workspace) as (_, held):
-        return assign_faces(held)
+    with _ready_for(Stage.ASSIGN, workspace) as (plan, held):
+        return assign_faces(held.storage, inputs.assign_inputs(plan.settings))
 
 
 def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
     with _ready_for(Stage.CURATE, workspace) as (plan, held):
-        return _curated(plan, held)
+        subjects = stages.run_curate(plan, held)
+        stages.without_minors(plan, held, Counter())
+        return subjects
 
 
 def report(
@@ -137,6 +164,7 @@ def report(
     Plan.of(workspace).require_own()
     with reading(workspace) as opened:
         file = opened.root / REPORT_FILE if out is None else Path(out).expanduser()
+        require_apart(opened.root, file)
         write_report(opened, file, faces)
     return file
 
@@ -165,41 +193,30 @@ def _ready_for(stage: Stage, workspace: str | Path) -> Iterator[tuple[Plan, Work
         yield plan, held
 
 
-def _curated(plan: Plan, held: Workspace) -> int:
-    subjects = curate_subjects(held, plan.benchmarks, plan.pack, plan.device)
-    with tallying(held.catalog, FUNNEL_TALLIES):
-        return subjects
-
-
 def _crawled(plan: Plan, given: str | Path) -> Crawled:
     if not isinstance(source := plan.source(given), Crawled):
         raise WebfaceError(
             f"{given} is neither a roster nor a site's address. For a photo list or a folder, use "
             "`webface import`."
         )
-    plan.require_contact(source)
+    require_contact(plan.settings, source)
     return source
 
 
-def _added(plan: Plan, source: Source) -> int:
+def _added(plan: Plan, given: Given) -> int:
     with plan.hold() as held:
-        asked = add_source(held, source)
-        enforce_list(held)
-    return asked
+        return stages.read_sources(held, given, others=False)
 
 
 def _rebuild(plan: Plan, links: Links | None, dataset: Path) -> Built:
-    if links and links.folder.resolve() == dataset:
-        raise WebfaceError(
-            f"The rebuilt dataset would take the place of the links in {dataset}. Use another -w."
-        )
+    require_apart(plan.root, dataset, [links.folder] if links else [])
     require_replaceable(dataset)
     with plan.hold() as held:
         with held.catalog.begin() as db:
             if links:
                 record_links(db, links)
             crop = crop_of(dict(recorded_inputs(db, GIVEN) or {}))
-        work = {"collect": finish_sources(held)}
-        enforce_list(held)
-        built = write_export(plan, held, Order(dataset, crop=crop))
-    return replace(built, work=work | built.work).unless_empty()
+        reopen_lost_photos(held)
+        work = Counter(collect=stages.collect(held))
+        built = stages.mending(held, work, lambda: write_export(plan, held, Order(dataset, crop=crop)))
+    return changed(built, work={**work, **built.work}).unless_empty()

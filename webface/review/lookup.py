@@ -20,7 +20,9 @@ SUBJECTS = (
     .add_columns(func.coalesce(s.merges.c.into_id, s.subjects.c.id).label("person"))
     .select_from(s.subjects.outerjoin(s.exclusions))
     .outerjoin(s.merges, s.merges.c.subject_id == s.subjects.c.id)
-    .where(s.exclusions.c.reason.is_distinct_from(Reason.MINOR))
+    .where(
+        s.exclusions.c.reason.is_distinct_from(Reason.MINOR), s.subjects.c.age.is_distinct_from(s.Age.MINOR)
+    )
 )
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine, insert, select
 from webface.curate.spot_check import Pool, draw, estimate, has_lapsed
 from webface.db import journal
 from webface.db import schema as s
+from webface.db.references import references_by_key
 from webface.db.staleness import Stage, has_work
 from webface.errors import WebfaceError
 from webface.review.faces import placed
@@ -21,9 +22,13 @@ def start(catalog: Engine, pool: Pool) -> None:
     with catalog.connect() as db:
         if has_work(db, Stage.CURATE):
             raise WebfaceError("A sample needs a finished dataset. Let `webface build` end first.")
-        if pool == Pool.REJECTED and db.scalar(select(s.photos.c.id).where(s.photos.c.pruned)):
+        if pool == Pool.REJECTED and db.scalar(
+            select(s.photos.c.id).where(s.photos.c.pruned, s.is_erased.is_not(True))
+        ):
             raise WebfaceError("Loss cannot be measured once `prune` has deleted the rejected faces' photos.")
         sample, draws = draw(db, pool)
+        people = references_by_key(db, {one["subject"] for one in draws})
+        draws = [one | {"subject_reference": people.get(str(one["subject"]))} for one in draws]
     if not draws:
         raise WebfaceError(f"There are no {pool} faces to draw from.")
     with catalog.begin() as db:

@@ -4,7 +4,8 @@ from sqlalchemy import Connection, select
 
 from webface.db import schema as s
 from webface.db.decisions import waiting_decisions
-from webface.db.staleness import EXPORT, recorded_inputs
+from webface.db.invalidation import Step
+from webface.db.staleness import recorded_inputs
 from webface.db.workspace import SETTINGS_FILE, Workspace, from_setting
 from webface.review.lookup import Json
 from webface.settings import load_settings
@@ -20,7 +21,7 @@ def state(workspace: Workspace) -> Json:
 def _why_stale(db: Connection, workspace: Workspace) -> str | None:
     if waiting := waiting_decisions(db):
         return "1 decision is not in it yet" if waiting == 1 else f"{waiting:,} decisions are not in it yet"
-    if not (exported := recorded_inputs(db, EXPORT)):
+    if not (exported := recorded_inputs(db, Step.EXPORT)):
         return "the catalog has changed since"
     if exported["settings"] != load_settings(workspace.root / SETTINGS_FILE).of_dataset():
         return "the settings have changed since"

@@ -13,6 +13,7 @@ from webface.db import journal
 from webface.db import schema as s
 from webface.db.catalog import AnyRow
 from webface.db.decisions import ON_FACES, ON_OVERLAPS, ON_PAIRS, ON_PHOTOS, ON_SUBJECTS, SAME_FACE, Ruling
+from webface.db.references import references_by_key
 from webface.errors import WebfaceError
 from webface.review.lookup import Json, NotFoundError, find_photo, find_subject, members
 from webface.review.pictures import Edge
@@ -45,7 +46,12 @@ def save(catalog: Engine, step: Step, reviewer: str) -> int:
     """Return the step's number."""
     with catalog.connect() as db:
         blank = dict.fromkeys(("subject", "other", "sha256", *_BOX, "draw_id"))
-        first, *rest = (blank | {"who": reviewer, "at": _now()} | entry for entry in _entries(db, step))
+        entries = [blank | {"who": reviewer, "at": _now()} | entry for entry in _entries(db, step)]
+        roles = ("subject", "other") if step.kind in ON_PAIRS else ("subject",)
+        people = references_by_key(db, {entry[role] for entry in entries for role in roles})
+        first, *rest = (
+            entry | {f"{x}_reference": people.get(entry[x] or "") for x in roles} for entry in entries
+        )
     # The clock keeps numbers apart even across journals. The write comes first, and so waits its turn.
     after = select(func.coalesce(func.max(journal.entries.c.step), 0) + 1).scalar_subquery()
     add = insert(journal.entries)

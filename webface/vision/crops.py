@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageStat
 
 from webface.arrays import Floats
 from webface.errors import WebfaceError
+from webface.files import read_stored
 from webface.frames import COLOUR_112, GREY_100
 from webface.vision.align import LOOSE_SIZE, loose_crop, loose_transform
 from webface.vision.framing import align, frame_transform
@@ -48,7 +49,7 @@ def cut_crops(cuts: list[Cut]) -> list[bytes]:
 
 def _cut(cut: Cut) -> bytes:
     if cut.kind is None:
-        return cut.photo.read_bytes() if isinstance(cut.photo, Path) else cut.photo
+        return read_stored(cut.photo) if isinstance(cut.photo, Path) else cut.photo
     try:
         # Twice as fine as the crop is as good as the full size, and a large JPEG decodes much faster so.
         image, scale = decode_smaller(cut.photo, shrink=0.5 / float(np.hypot(*cut.transform[0, :2])))

@@ -1,42 +1,52 @@
 """Detect and embed wherever the settings say. Both executors run the same pool and the same jobs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from webface.arrays import Floats
-from webface.settings import Settings
-from webface.vision.first_look import Photo, look_in_pool
+from webface.vision.first_look import look_in_pool
 from webface.vision.jobs import Description, Findings, crashed, embed_faces, find_faces
 from webface.vision.pack import Pack
 from webface.vision.pool import Job, Result, pool_size, run_in_pool
 from webface.vision.ray_pool import Run, run_on_ray
 
+Photo = tuple[int, Path]
 Faces = list[tuple[Path, list[int], Floats]]
 
 
-def detect_all(
-    jobs: Iterable[list[Photo]], pack: Pack, embed: bool, settings: Settings, device: str
-) -> Iterator[list[Findings]]:
-    min_face = settings.min_face
+@dataclass(frozen=True)
+class Compute:
+    """Where a stage's work runs. No result depends on it."""
 
+    device: str  # this machine's
+    workers: int  # the setting, in which 0 is one a core
+    ray_device: str | None = None  # the setting, if a Ray cluster runs the networks
+
+    @property
+    def processes(self) -> int:
+        """For work that needs no network."""
+        return pool_size(self.workers)
+
+
+def detect_all(
+    jobs: Iterable[list[Photo]], pack: Pack, embed: bool, min_face: int, compute: Compute
+) -> Iterator[list[Findings]]:
     def run(device: str, jobs: Iterable[list[Photo]], workers: int) -> Iterator[list[Findings]]:
         return look_in_pool(partial(find_faces, pack, device, min_face, embed), jobs, workers, crashed)
 
-    return _execute(run, jobs, settings, device)
+    return _execute(run, jobs, compute)
 
 
-def embed_all(
-    jobs: Iterable[Faces], pack: Pack, settings: Settings, device: str
-) -> Iterator[list[tuple[int, Description]]]:
+def embed_all(jobs: Iterable[Faces], pack: Pack, compute: Compute) -> Iterator[list[tuple[int, Description]]]:
     def run(device: str, jobs: Iterable[Faces], workers: int) -> Iterator[list[tuple[int, Description]]]:
         return run_in_pool(partial(embed_faces, pack, device), jobs, workers)
 
-    return _execute(run, jobs, settings, device)
+    return _execute(run, jobs, compute)
 
 
-def _execute(run: Run[Job, Result], jobs: Iterable[Job], settings: Settings, device: str) -> Iterator[Result]:
-    """`device` is this machine's. A cluster has its own."""
-    if settings.executor == "ray":
-        return run_on_ray(run, jobs, settings.device, settings.workers)
-    return run(device, jobs, pool_size(settings.workers, device))
+def _execute(run: Run[Job, Result], jobs: Iterable[Job], compute: Compute) -> Iterator[Result]:
+    if compute.ray_device:
+        return run_on_ray(run, jobs, compute.ray_device, compute.workers)
+    return run(compute.device, jobs, pool_size(compute.workers, compute.device))

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from webface.vision.images import BrokenImageError, decode
 from webface.vision.pool import Result, WorkerDiedError, run_in_pool, run_or_rescue
 
-Photo = tuple[int, Path]
+Photo = TypeVar("Photo", bound=tuple[int, Path | bytes])
 
 
 def look_in_pool(
@@ -31,6 +32,6 @@ def look_in_pool(
     return run_or_rescue(work, jobs, workers, rescue)
 
 
-def _decode(path: Path) -> None:
+def _decode(photo: Path | bytes) -> None:
     with suppress(BrokenImageError):
-        decode(path)
+        decode(photo)

@@ -1,12 +1,13 @@
 """A perceptual hash of a whole photo. It outlasts resizing, recompressing and mirroring, but not cropping."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from webface.arrays import Bools
+from webface.errors import DamagedPhotoError
 from webface.vision.images import BrokenImageError, decode_smaller
 
 _SIDE, _WAVES = 64, 16
@@ -21,14 +22,14 @@ def picture_hash(photo: Path | bytes) -> str:
     """64 hex digits, or none if the photo cannot be read or is blank: all blanks would be one picture."""
     try:
         image, _ = decode_smaller(photo, 4)
-    except (BrokenImageError, FileNotFoundError):
+    except (BrokenImageError, DamagedPhotoError):
         return ""
     grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS), float)
     waves = _COSINES @ grey @ _COSINES.T
     return np.packbits(waves > 0).tobytes().hex() if np.median(np.abs(waves)) > _FAINTEST else ""
 
 
-def picture_hashes(photos: list[tuple[int, Path]]) -> list[tuple[int, str]]:
+def picture_hashes(photos: Sequence[tuple[int, Path | bytes]]) -> list[tuple[int, str]]:
     """A worker's job."""
     return [(photo_id, picture_hash(path)) for photo_id, path in photos]
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Generic
 
 from webface.batches import batched
-from webface.errors import WebfaceError
+from webface.errors import DamagedPhotoError, WebfaceError
 from webface.progress import say
 from webface.vision.pool import GPU_WORKERS, Job, Result
 
@@ -70,8 +70,9 @@ class _Actor(Generic[Job, Result]):
         try:
             [result] = self._run(self._device, [pickle.loads(row["job"])], 1)
         except (WebfaceError, OSError) as error:
+            kind = type(error) if isinstance(error, DamagedPhotoError) else WebfaceError
             advice = "Every node needs the workspace and the pack, under the same paths."
-            result = WebfaceError(f"On a Ray node: {error} {advice}")
+            result = kind(f"On a Ray node: {error} {advice}")
         return {"result": pickle.dumps(result)}
 
 

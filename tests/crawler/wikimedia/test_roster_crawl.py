@@ -279,7 +279,8 @@ def test_a_second_crawl_fetches_only_what_is_new_though_addresses_and_the_roster
     crawl(wiki, tmp_path, "Q11")
     pipeline.crawl((tmp_path / "roster.csv").rename(tmp_path / "renamed.csv"), tmp_path / "work")
     assert sorted(wiki.downloads) == [1, 2, 3, 4]
-    assert pipeline.status(tmp_path / "work").links.kept == 8
+    assert pipeline.status(tmp_path / "work").links.kept == 4
+    assert [one.name for one in pipeline.sources(tmp_path / "work")] == ["renamed.csv"]
 
 
 def test_maxlag_429_and_a_slow_answer_are_each_waited_out(wiki, al, tmp_path):

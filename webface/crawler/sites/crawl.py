@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import host_of, web_address
-from webface.crawler.barring import Barred
+from webface.crawler.barring import load_blocklist
 from webface.crawler.listing import record_listing, source_id
 from webface.crawler.sites import imdb
 from webface.crawler.sites.page import PAGE_BYTES, Page
@@ -72,9 +72,9 @@ def crawl_pages(workspace: Workspace, fetcher: Fetcher, start: str) -> int:
 
 def _strike_forgotten(db: Connection, source: int) -> None:
     """The address of a page that was passed over can hold a name."""
-    barred = Barred(db)
+    barred = load_blocklist(db)
     for page in db.execute(select(s.pages).where(s.pages.c.source_id == source)).all() if barred else ():
-        if barred.page(page.url):
+        if barred.has_page(page.url):
             db.execute(delete(s.pages).where(s.pages.c.id == page.id))
 
 

@@ -55,6 +55,10 @@ class Manners:
             url = onward
         raise NotFetchedError(Reason.LOOP, f"redirected {_REDIRECTS} times")
 
+    async def check(self, ask: Ask) -> None:
+        await self._check_address(ask.url, ask)
+        await self._ask_leave(ask.url, ask)
+
     async def _check_address(self, url: str, ask: Ask) -> None:
         host = host_of(url)
         try:

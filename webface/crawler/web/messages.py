@@ -17,6 +17,7 @@ class Ask:
     stay_on_host: bool = False  # no redirect may leave the host of `url`
     from_commons: bool = False  # Wikimedia's limits hold, whatever the host
     refusal_is_final: bool = False  # a plain 403 means the whole site, as a firewall's challenge does
+    rules_only: bool = False  # check the address against the site's rules, and do not request it
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,9 @@ class AnsweringSpider(scrapy.Spider):
 
 async def _reply(manners: Manners, ask: Ask) -> None:
     try:
-        answer = _as_answer(ask, await manners.get(ask))
+        if ask.rules_only:
+            await manners.check(ask)
+        answer = Answer(ask.id) if ask.rules_only else _as_answer(ask, await manners.get(ask))
     except NotFetchedError as error:
         answer = Answer(ask.id, reason=error.reason, detail=error.detail, shut_out=error.shut_out)
     except Exception as error:  # Every request gets an answer, whatever went wrong.

@@ -1,5 +1,6 @@
 """The CSV in which a user says which of several people a row means."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from webface.crawler.lists.roster import Wanted
@@ -17,9 +18,9 @@ def choices_file(workspace: Path, roster: Path) -> Path:
     return workspace / f"{roster.stem}-ambiguous.csv"
 
 
-def strike_choices(workspace: Path, qids: set[str]) -> None:
+def strike_choices(workspace: Path, goes: Callable[[str], bool]) -> None:
     for path in workspace.glob("*-ambiguous.csv"):
-        Choices(path).strike(qids)
+        Choices(path).strike(goes)
 
 
 class Choices:
@@ -51,8 +52,8 @@ class Choices:
                 rows.setdefault((_asked(resolution.wanted), person.qid), cells)
         self._save(rows)
 
-    def strike(self, qids: set[str]) -> None:
-        self._save({key: cells for key, cells in self._rows.items() if key[1] not in qids})
+    def strike(self, goes: Callable[[str], bool]) -> None:
+        self._save({key: cells for key, cells in self._rows.items() if not goes(key[1])})
 
     def _save(self, rows: dict[tuple[str, str], dict[str, str]]) -> None:
         if rows != self._rows:

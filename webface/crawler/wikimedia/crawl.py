@@ -9,7 +9,8 @@ from sqlalchemy import Engine
 
 from webface.ages import is_minor
 from webface.batches import batched
-from webface.crawler.barring import Barred
+from webface.blocklist import Blocklist
+from webface.crawler.barring import load_blocklist
 from webface.crawler.entries import Dropped, Entry
 from webface.crawler.listing import record_dropped, record_listing
 from webface.crawler.lists.roster import Roster
@@ -32,7 +33,7 @@ _SHOWN = 20
 def list_roster(workspace: Workspace, roster: Roster, catalog: Engine) -> int:
     """Record the roster's people and their photos in `catalog`, and return the source's id there."""
     with workspace.catalog.connect() as db:
-        barred = Barred(db)
+        barred = load_blocklist(db)
     with Api(workspace.settings, Pauses(workspace.root)) as api:
         lookups = Lookups(workspace, api)
         people, unresolved = _resolve_all(workspace, lookups, roster, barred)
@@ -40,7 +41,7 @@ def list_roster(workspace: Workspace, roster: Roster, catalog: Engine) -> int:
             raise WebfaceError(f"{roster.path} has not led to anybody yet.")
         dropped = [Dropped(ROW, str(row.wanted), row.reason, row.detail) for row in unresolved if row.reason]
         adults = [one for one in people.values() if not is_minor(one.born, one.died, date.today())]
-        adults = [one for one in adults if not barred.person(one.qid)]
+        adults = [one for one in adults if not barred.has_id(one.qid)]
         with progress_bar("List photos", len(adults)) as bar:
             for person in adults:
                 lookups.read_gallery(person)
@@ -55,7 +56,7 @@ def list_roster(workspace: Workspace, roster: Roster, catalog: Engine) -> int:
 
 
 def _resolve_all(
-    workspace: Workspace, lookups: Lookups, roster: Roster, barred: Barred
+    workspace: Workspace, lookups: Lookups, roster: Roster, barred: Blocklist
 ) -> tuple[dict[str, Item], list[Resolution]]:
     choices = Choices(file := choices_file(workspace.root, roster.path))
     people: dict[str, Item] = {}
@@ -66,7 +67,7 @@ def _resolve_all(
                 lookups.items(wanted.qid for wanted in batch if wanted.qid)
             for wanted in batch:
                 if (found := resolve(lookups, wanted, choices.of(wanted))).reason:
-                    others = [one for one in found.people if not barred.person(one.qid)]
+                    others = [one for one in found.people if not barred.has_id(one.qid)]
                     unresolved += [replace(found, people=others)] if others or not found.people else []
                 else:
                     for person in found.people:

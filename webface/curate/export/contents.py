@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Set
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from webface.curate.export.face import Face
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, merged_into, one_of
+from webface.db.catalog import AnyRow, merged_into, one_of, subject_keys
 from webface.reasons import Reason
 from webface.tables import csv_line
 from webface.vision.align import LOOSE_MARGIN
@@ -18,7 +18,12 @@ CITED_LINK = (
     select(s.links.c.id)
     .select_from(s.tagged_links)
     .where(s.links.c.photo_id == s.faces.c.photo_id, s.tagged_person == s.assignments.c.subject_id)
-    .order_by(s.links.c.license.is_(None), s.links.c.url.is_(None), s.links.c.image, s.links.c.location)
+    .order_by(
+        s.links.c.license.is_(None),
+        s.links.c.url.is_(None),
+        s.links.c.image,
+        *s.links.c["license", "author", "page", "taken", "location"],
+    )
     .limit(1)
     .correlate(s.faces, s.assignments)
     .scalar_subquery()
@@ -53,13 +58,14 @@ IS_AT_HAND = (
     select(_stored.c.id)
     .outerjoin_from(_stored, _hold)
     .where(_stored.c.sha256 == s.given_faces.c.sha256, ~_stored.c.pruned, _hold.c.reason.is_(None))
+    .where(exists().where(_any.c.photo_id == _stored.c.id))
     .exists()
 )
 
 
 def labelled_faces(db: Connection, held_out: Set[str], but: Set[str]) -> Iterator[Face]:
     """Both sets are of subjects' keys. Those in `but` are passed over."""
-    keys, into = dict(db.execute(select(s.subjects.c.id, s.subjects.c.key)).all()), merged_into(db)
+    keys, into = subject_keys(db), merged_into(db)
     doubtful = select(*s.lookalikes.c["subject_id", "other_id"]).where(s.lookalikes.c.doubtful)
     pairs = ({keys[into.get(one, one)] for one in pair} for pair in db.execute(doubtful))
     # Whoever may also be in the training part, under another id, is in neither.
@@ -77,8 +83,13 @@ def given_faces(db: Connection) -> Iterator[Face]:
 
 
 def excluded(db: Connection) -> Iterator[str]:
-    yield csv_line(["id", "name", "reason", "detail"])
-    query = select(*s.subjects.c["key", "name"], *s.exclusions.c["reason", "detail"]).join(s.exclusions)
+    yield csv_line(["id", "name", "reason", "detail", "cites"])
+    into = s.subjects.alias()
+    query = select(*s.subjects.c["key", "name"], *s.exclusions.c["reason", "detail"], into.c.key)
+    query = query.join_from(s.subjects, s.exclusions).outerjoin(
+        s.merges, s.merges.c.subject_id == s.subjects.c.id
+    )
+    query = query.outerjoin(into, into.c.id == s.merges.c.into_id)
     query = query.where(s.exclusions.c.reason != Reason.MINOR)  # they are counted, and never named
     yield from map(csv_line, db.execute(query.order_by(s.subjects.c.name, s.subjects.c.key)))
 

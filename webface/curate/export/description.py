@@ -37,6 +37,7 @@ def describe(
         used |= recorded_inputs(db, stage) or {}
     networks = {role: used.pop(role, None) for role in ("detector", "recogniser")}
     benchmarks = used.pop("benchmarks", None)
+    used.pop("keeps_labels", None)
     used["namesakes"] = len(settings.namesakes)
     zoo_license = "InsightFace's: non-commercial research only" if settings.pack in ZOO_PACKS else "unknown"
     thresholds = db.execute(select(*s.calibration.c["link", "accept", "margin"])).mappings().first()
@@ -87,7 +88,9 @@ def _sources(db: Connection) -> list[dict[str, object]]:
     fetched = select(s.sources.c.kind, origin, day, func.count()).join_from(s.links, s.sources)
     photos, days = Counter[tuple[str, str]](), dict[tuple[str, str], list[str]]()
     rows = db.execute(
-        fetched.where(s.links.c.photo_id.is_not(None)).group_by(s.links.c.source_id, origin, day)
+        fetched.where(s.links.c.photo_id.is_not(None), s.links.c.reason.is_(None)).group_by(
+            s.links.c.source_id, origin, day
+        )
     ).all()
     by_host = Counter[str]()
     for _, address, _, number in rows:

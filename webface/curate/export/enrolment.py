@@ -1,50 +1,83 @@
-"""What a person keeps from one export to the next: class number, side of the split, and alias."""
+"""What a person keeps from one export to the next: their class number and their alias."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from itertools import count
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from webface.curate.export.naming import new_alias
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, merged_into
+from webface.db.catalog import merged_into, subject_keys
+from webface.db.references import references, resolve
+from webface.identity import text_hash
 
 
-def key_hash(key: str) -> str:
-    return hashlib.sha256(key.encode()).hexdigest()
+def held_out_keys(db: Connection, share: float) -> set[str]:
+    """Each is chosen by the hash of their first id, so that no newcomer moves anybody."""
+    if not share:
+        return set()
+    keys, into, hashes = subject_keys(db), merged_into(db), defaultdict(list)
+    for subject, own_id, id_hash in db.execute(select(*s.listings.c["subject_id", "own_id", "id_hash"])):
+        hashes[keys[into.get(subject, subject)]].append((own_id, id_hash))
+    return {key for key, its in hashes.items() if int(min(its)[1][:12], 16) < share * 16**12}
 
 
 class Enrolment:
-    """People go by the key under which they are exported. A merge may change it, so any of theirs counts."""
+    """People go by the key under which they are exported. Their rows follow them when that changes."""
 
     def __init__(self, db: Connection) -> None:
         self._db = db
+        self._subjects: dict[str, int] = {}  # whom each of `hashes` refers to
         self._rows = {row.key_hash: row for row in db.execute(select(s.enrolments))}
-        keys, into = dict(db.execute(select(s.subjects.c.id, s.subjects.c.key)).all()), merged_into(db)
-        own = defaultdict(list)
-        for subject in sorted(keys, key=keys.__getitem__):
-            own[keys[into.get(subject, subject)]].append(key_hash(keys[subject]))
-        self.hashes = {key: min(hashes, key=self._seniority) for key, hashes in own.items()}
 
-    def is_held_out(self, key: str, share: float) -> bool:
-        """By their own hash alone, so that no newcomer moves anybody."""
-        return int(self.hashes[key][:12], 16) < share * 16**12
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """By key: the `key_hash` of the row that is theirs, or that will be."""
+        keys, into = subject_keys(self._db), merged_into(self._db)
+        by_hash = {text_hash(key): subject for subject, key in keys.items()}
+        found = resolve(self._db, (row.reference for row in self._rows.values() if row.reference))
+        own = defaultdict(list)
+        for one, row in self._rows.items():
+            if subject := found.get(row.reference) if row.reference else by_hash.get(one):
+                own[into.get(subject, subject)].append((self._seniority(one), one, subject))
+        hashes = {}
+        for person in keys.keys() - into.keys():
+            # Somebody else may have had this key before.
+            unused = (text_hash(keys[person], *"+" * times) for times in count())
+            _, one, subject = (
+                min(own[person])
+                if own[person]
+                else (0, next(x for x in unused if x not in self._rows), person)
+            )
+            hashes[keys[person]], self._subjects[one] = one, subject
+        return hashes
+
+    def enrol(self, keys: Collection[str]) -> None:
+        """Give each a row, and bring its reference up to date."""
+        subjects = {self.hashes[key]: self._subjects[self.hashes[key]] for key in keys}
+        referred = references(self._db, list(subjects.values()), named=False)
+        if new := [{"key_hash": one, "alias": new_alias()} for one in subjects if one not in self._rows]:
+            self._db.execute(insert(s.enrolments), new)
+        rows = [{"row": one, "reference": referred.get(subject)} for one, subject in subjects.items()]
+        if rows:
+            self._db.execute(update(s.enrolments).where(s.enrolments.c.key_hash == bindparam("row")), rows)
+        self._rows = {row.key_hash: row for row in self._db.execute(select(s.enrolments))}
+
+    def aliases(self, subject_ids: Collection[int]) -> set[str]:
+        """All that these subjects have had."""
+        found = resolve(self._db, (row.reference for row in self._rows.values() if row.reference))
+        return {row.alias for row in self._rows.values() if found.get(row.reference) in subject_ids}
 
     def alias(self, key: str) -> str:
-        if (row := self._rows.get(self.hashes[key])) is None:
-            add = insert(s.enrolments).values(key_hash=self.hashes[key], alias=new_alias())
-            row = self._rows[self.hashes[key]] = self._db.execute(add.returning(s.enrolments)).one()
-        return str(row.alias)
+        return str(self._rows[self.hashes[key]].alias)
 
     def classes(self, keys: Collection[str], for_good: bool) -> dict[str, int]:
         wanted = sorted(self.hashes[key] for key in keys)
         known = {one: row.number for one, row in self._rows.items() if row.number is not None}
         fixed = {one for one in known if self._rows[one].released}
         numbers = renumbered(wanted, known, fixed)
-        for key in keys:
-            self.alias(key)
         for one in known.keys() | numbers.keys():
             is_released = one in fixed or (for_good and one in numbers)
             if (numbers.get(one), is_released) != (self._rows[one].number, self._rows[one].released):
@@ -52,21 +85,18 @@ class Enrolment:
                 self._db.execute(change.values(number=numbers.get(one), released=is_released))
         return {key: numbers[self.hashes[key]] for key in keys}
 
-    def _seniority(self, one: str) -> tuple[bool, bool, bool, int]:
-        row: AnyRow | None = self._rows.get(one)
-        return (
-            (True, True, True, 0)
-            if row is None
-            else (False, not row.released, row.number is None, row.number or 0)
-        )
+    def _seniority(self, one: str) -> tuple[bool, bool, int]:
+        """Merged subjects keep the row that has been released, or else the one with the lower number."""
+        row = self._rows[one]
+        return not row.released, row.number is None, row.number or 0
 
 
 def adopt_classes(db: Connection, numbers: Mapping[str, int]) -> None:
     """Take another workspace's numbers, by key, as released ones."""
     known = dict(db.execute(select(s.enrolments.c.key_hash, s.enrolments.c.alias)).all())
-    db.execute(update(s.enrolments).values(number=None, released=False))
+    db.execute(update(s.enrolments).values(number=None, released=False, reference="{}"))
     rows = [
-        {"key_hash": (one := key_hash(key)), "alias": known.get(one) or new_alias(), "number": number}
+        {"key_hash": (one := text_hash(key)), "alias": known.get(one) or new_alias(), "number": number}
         for key, number in numbers.items()
     ]
     if rows:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from sqlalchemy import Connection, insert
 
@@ -14,8 +14,9 @@ from webface import __version__
 from webface.addresses import is_url
 from webface.batches import batched
 from webface.curate.export import contents, releases
+from webface.curate.export.changes import Changes, changes_since
 from webface.curate.export.description import Description, read_description
-from webface.curate.export.enrolment import Enrolment
+from webface.curate.export.enrolment import Enrolment, held_out_keys
 from webface.curate.export.face import Face
 from webface.curate.export.findings import findings, missing_faces, tag_outcomes
 from webface.curate.export.folder import require_replaceable
@@ -26,12 +27,12 @@ from webface.curate.export.writing import Export
 from webface.db import schema as s
 from webface.db.meanwhile import meanwhile
 from webface.db.staleness import Stage, recorded_inputs
-from webface.db.workspace import Workspace, as_setting
-from webface.errors import WebfaceError
+from webface.db.workspace import Storage, as_setting, is_shared
+from webface.errors import EmptyDatasetError, WebfaceError
 from webface.files import new_folder, remove_unfinished
 from webface.progress import say
 from webface.vision.crops import Crop, cut_crops
-from webface.vision.pool import pool_size, run_in_pool
+from webface.vision.pool import run_in_pool
 
 _BATCH = 32
 
@@ -52,10 +53,27 @@ class Order:
             raise WebfaceError("--opaque is for a release. Add --release NAME.")
 
 
+@dataclass(frozen=True)
+class ExportInputs:
+    hold_out: float
+    licenses: tuple[str, ...]  # which say what a release may pass on
+
+
+class Exported(NamedTuple):
+    description: Description
+    is_new: bool = False
+    changes: Changes | None = None
+
+
 def export(
-    workspace: Workspace, order: Order, provenance: Callable[[Connection], Description], is_current: bool
-) -> tuple[Description, bool]:
-    """Replace the folder, unless it is up to date. Return its description, and whether it is new.
+    workspace: Storage,
+    order: Order,
+    inputs: ExportInputs,
+    provenance: Callable[[Connection], Description],
+    is_current: bool,
+    workers: int,
+) -> Exported:
+    """Replace the folder, unless it is up to date.
 
     `is_current` says that neither the catalog nor the order has changed since the folder was written.
     """
@@ -67,25 +85,30 @@ def export(
         earlier = Earlier.at(db, folder, out)
     require_replaceable(out, looking_into=earlier.incomplete if earlier else None)
     if is_current and earlier and not earlier.incomplete:
-        return read_description(out) or {}, False
+        return Exported(read_description(out) or {})
 
     with workspace.catalog.connect() as db, meanwhile(workspace.catalog, tag_outcomes) as outcomes:
         with db.begin():
-            planned = _plan(db, workspace, order, provenance(db), earlier, partial(findings, outcomes))
+            planned = _plan(
+                db, workspace, order, inputs, provenance(db), earlier, partial(findings, outcomes)
+            )
             db.execute(insert(s.exports).prefix_with("OR IGNORE").values(folder=folder))
         with closing(planned.spool), db.begin():
-            if is_new := not planned.is_in(out):
-                _write(workspace, planned, out)
+            is_new = not planned.is_in(out)
+            changes = changes_since(out, planned) if is_new else None
+            if is_new:
+                _write(workspace, planned, out, workers)
             if order.release is None:
                 note_written(db, folder, out, planned.reuse)
             else:
                 releases.mark_written(db, order.release)
-    return planned.description, is_new
+    return Exported(planned.description, is_new, changes)
 
 
-def _write(workspace: Workspace, planned: Export, out: Path) -> None:
-    workers = pool_size(workspace.settings.workers)
+def _write(workspace: Storage, planned: Export, out: Path, workers: int) -> None:
     with new_folder(out, keeping=planned.reuse.crops) as filling:
+        if is_shared(workspace.root) and out.is_relative_to(workspace.root.resolve()):
+            filling.chmod(0o700)
         planned.write(filling, partial(_from_store, workspace, workers), workers)
         going = {path.name for path in out.glob("*")} - planned.reuse.crops
         require_replaceable(out, looking_into=going)  # again, since cropping can take an hour
@@ -110,30 +133,32 @@ def _own_faces(
 
 def _plan(
     db: Connection,
-    workspace: Workspace,
+    workspace: Storage,
     order: Order,
+    inputs: ExportInputs,
     provenance: Description,
     earlier: Earlier | None,
     its_findings: Callable[[], Iterable[str]],
 ) -> Export:
-    enrolment, settings, layout = Enrolment(db), workspace.settings, LAYOUTS[order.format]
+    enrolment, layout = Enrolment(db), LAYOUTS[order.format]
     if is_rebuilt := provenance["rebuilt"] is not None:
         spool, reuse = Spool(contents.given_faces(db)), Reuse()
     else:
-        held_out = {key for key in enrolment.hashes if enrolment.is_held_out(key, settings.hold_out)}
-        spool, reuse = _own_faces(db, order, held_out, earlier)
+        spool, reuse = _own_faces(db, order, held_out_keys(db, inputs.hold_out), earlier)
+    if not spool.training and (read_description(order.out) or {}).get("faces"):
+        raise EmptyDatasetError(f"The export in {order.out} is left as it was.")
     lists: dict[str, Callable[[], Iterable[str]]] = {
         "excluded.csv": partial(contents.excluded, db),
         "findings.csv": partial(missing_faces, db) if is_rebuilt else its_findings,
     }
     keys = {key: key for key in spool.names}  # by exported id
-    for key in keys if settings.hold_out else ():
-        enrolment.alias(key)  # which enrols them, so that a later merge cannot change their side
+    if has_classes := order.format != "folders" or order.release is not None:
+        enrolment.enrol(keys)
 
     if order.release is not None:
         with closing(whole := spool):
             keys = {enrolment.alias(key): key for key in keys} if order.opaque else keys
-            faces = releases.passed_on(db, whole, settings.licenses) if layout.write else iter(whole)
+            faces = releases.passed_on(db, whole, inputs.licenses) if layout.write else iter(whole)
             spool = Spool(
                 releases.for_others(one, enrolment.alias(one.id) if order.opaque else None) for one in faces
             )
@@ -149,13 +174,13 @@ def _plan(
         lists = {"excluded.csv": partial(releases.exclusion_counts, provenance)}
 
     classes = None
-    if order.format != "folders" or order.release is not None:
+    if has_classes:
         numbers = enrolment.classes([keys[id_] for id_ in spool.training], for_good=order.release is not None)
         classes = {id_: numbers[keys[id_]] for id_ in spool.training}
     planned = Export(spool, order.format, order.crop or layout.crop, classes, provenance, lists, reuse)
-    if settings.hold_out and spool.training and not planned.pairs and not is_rebuilt:
+    if inputs.hold_out and spool.training and not planned.pairs and not is_rebuilt:
         raise WebfaceError(
-            f"Holding out {settings.hold_out:.0%} gives {len(spool.held_out)} people, too few for ten "
+            f"Holding out {inputs.hold_out:.0%} gives {len(spool.held_out)} people, too few for ten "
             "folds of pairs. Raise --hold-out, or set it to 0."
         )
     if not layout.write and (local := sum(not is_url(face.image) for face in spool)):
@@ -163,6 +188,6 @@ def _plan(
     return planned
 
 
-def _from_store(workspace: Workspace, workers: int, faces: Iterable[Face], crop: Crop) -> Iterator[bytes]:
+def _from_store(workspace: Storage, workers: int, faces: Iterable[Face], crop: Crop) -> Iterator[bytes]:
     cuts = (face.cut(workspace.store.path(face.sha256), crop) for face in faces)
     return chain.from_iterable(run_in_pool(cut_crops, batched(cuts, _BATCH), workers))

@@ -11,6 +11,7 @@ from webface.db.catalog import AnyRow
 from webface.reasons import Reason
 from webface.tables import csv_line
 
+_HEADER = csv_line(["image", "id", "name", "reason", "detail", "sha256", "cites"])
 _link, _tag, _cited = s.links.alias("link"), s.tags.alias("tag"), s.links.alias("cited")
 _person = func.coalesce(s.merges.c.into_id, _tag.c.subject_id)
 # The face that has the tag's name or, failing that, came nearest to it.
@@ -53,6 +54,7 @@ _reason = case(*((when, reason) for when, reason, _ in _FATES))
 _TAG_OUTCOMES = (
     select(_link.c.image, *s.subjects.c["key", "name"], s.exclusions.c.reason)
     .add_columns(_reason, case(*((when, detail) for when, _, detail in _FATES)))
+    .add_columns(s.photos.c.sha256, func.iif(_reason == s.verdicts.c.reason, s.verdicts.c.cites, None))
     .select_from(_tag.join(_link).join(s.subjects, s.subjects.c.id == _tag.c.subject_id + 0))
     .outerjoin(s.photos, s.photos.c.id == _link.c.photo_id)
     .outerjoin(s.seeds, s.seeds.c.subject_id == s.subjects.c.id)
@@ -65,7 +67,7 @@ _TAG_OUTCOMES = (
     .outerjoin(_its_exclusion, (_its_exclusion.c.subject_id == _label.subject_id) & _label.reason.is_(None))
     .outerjoin(_cited, _cited.c.id == func.iif(_label.reason.is_(None), CITED_LINK, None))
     .where(_link.c.reason.is_not(None) | ~_IS_PLAINLY_IN, _reason.is_not(None))
-    .order_by(_link.c.image, s.subjects.c.key, _link.c.location)
+    .order_by(_link.c.image, s.subjects.c.key, s.photos.c.sha256, _reason, _link.c.location)
 )
 _given = s.given_faces.c
 _unfetched = func.iif(_given.location.is_(None), Reason.MISSING_FILE.value, Reason.WRONG_CHECKSUM.value)
@@ -87,7 +89,7 @@ def tag_outcomes(db: Connection) -> Iterable[AnyRow]:
 
 
 def findings(outcomes: Callable[[], Iterable[AnyRow]]) -> Iterator[str]:
-    yield csv_line(["image", "id", "name", "reason", "detail"])
+    yield _HEADER
     for image, key, name, subject_reason, *outcome in outcomes():
         if Reason.MINOR not in (outcome[0], subject_reason):  # minors are counted, and never named
             yield csv_line([image, key, name, *outcome])
@@ -95,9 +97,9 @@ def findings(outcomes: Callable[[], Iterable[AnyRow]]) -> Iterator[str]:
 
 def missing_faces(db: Connection) -> Iterator[str]:
     """The same for a dataset that is rebuilt from links: the faces whose photos are gone or have changed."""
-    yield csv_line(["image", "id", "name", "reason", "detail"])
+    yield _HEADER
     rows = db.execute(MISSING.add_columns(s.given_faces.c.face).order_by(s.given_faces.c.id))
     for reason, detail, text in rows:
         face = Face.model_validate_json(text)
         if reason != Reason.MINOR:
-            yield csv_line([face.image, face.id, face.name, reason, detail])
+            yield csv_line([face.image, face.id, face.name, reason, detail, face.sha256, None])

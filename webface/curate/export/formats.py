@@ -3,6 +3,7 @@
 import io
 import json
 import tarfile
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -133,6 +134,9 @@ def read_back(root: Path, files: Iterable[str]) -> Iterator[bytes]:
                 for key in keys:
                     raw.seek(images[key].offset_data)
                     yield raw.read(images[key].size)
+        elif name.endswith(".zip"):
+            with zipfile.ZipFile(root / name) as packed:
+                yield from map(packed.read, keys)
         else:
             yield from ((root / name).read_bytes() for _ in keys)
 

@@ -4,9 +4,10 @@ import heapq
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template, TemplateError
 
 from webface.curate.export.checksums import CHECKSUMS, checksum_line, name_in
 from webface.curate.export.description import DESCRIPTION, Description, read_description
@@ -44,12 +45,22 @@ _COLUMNS = {
     **dict.fromkeys(("file", "id", "name", "image", "sha256", "license", "author", "page"), "sc:Text"),
     **dict.fromkeys(("x1", "y1", "x2", "y2"), "sc:Float"),
 }
-_MEDIA = {".csv": "text/csv", ".tar": "application/x-tar", ".rec": "application/x-recordio"}
+_MEDIA = {
+    ".csv": "text/csv",
+    ".tar": "application/x-tar",
+    ".rec": "application/x-recordio",
+    ".zip": "application/zip",
+}
 _MEDIA_LINES = tuple(f"{suffix}\n" for suffix in _MEDIA)
 _CROPS = {"folders": "*/*.*", "imagefolder": "train/*/*.*"}
 
 
 def datasheet(description: Description, is_draft: bool = False) -> str:
+    return _template().render(description, draft=is_draft)
+
+
+@cache
+def _template() -> Template:
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         undefined=StrictUndefined,
@@ -62,7 +73,7 @@ def datasheet(description: Description, is_draft: bool = False) -> str:
         "percent": "{:.2%}".format,
         "meaning": lambda code: Reason(code).meaning,
     }
-    return templates.get_template("datasheet.md.jinja").render(description, draft=is_draft)
+    return templates.get_template("datasheet.md.jinja")
 
 
 def require_sound(folder: Path) -> None:

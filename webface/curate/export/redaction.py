@@ -1,7 +1,9 @@
 """Write an export again without some of its faces, from its own crops."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from webface.curate.export.description import Description, read_description
 from webface.curate.export.face import MANIFEST, Face, read_manifest
 from webface.curate.export.formats import read_back
 from webface.curate.export.spool import Spool
-from webface.curate.export.verification import VERIFICATION
+from webface.curate.export.verification import HELD_OUT_MANIFEST, UNPACKED
 from webface.curate.export.writing import CLASSES, Export, crop_of
 from webface.errors import WebfaceError
 from webface.files import new_folder
@@ -20,9 +22,11 @@ from webface.vision.crops import Crop
 def faces_of(folder: Path) -> Iterator[tuple[str, Face]]:
     """Each face of an export, with its file from the export's root."""
     yield from read_manifest(folder / MANIFEST)
-    if (folder / VERIFICATION / MANIFEST).exists():
-        held_out = read_manifest(folder / VERIFICATION / MANIFEST, held_out=True)
-        yield from ((f"{VERIFICATION}/{file}", face) for file, face in held_out)
+    if (folder / HELD_OUT_MANIFEST).exists():
+        yield from read_manifest(folder / HELD_OUT_MANIFEST, held_out=True)
+    elif (folder / UNPACKED / MANIFEST).exists():
+        held_out = read_manifest(folder / UNPACKED / MANIFEST, held_out=True)
+        yield from ((f"{UNPACKED}/{file}", face) for file, face in held_out)
 
 
 def classes_of(folder: Path) -> dict[str, int] | None:
@@ -37,8 +41,36 @@ def classes_of(folder: Path) -> dict[str, int] | None:
         ) from error
 
 
-def redact(folder: Path, goes: Callable[[Face], bool], is_about: Callable[[str], bool], workers: int) -> None:
-    """`is_about` tells the cells that would give away what has gone. Class numbers stay as they are."""
+@dataclass(frozen=True)
+class Redaction:
+    """What leaves one export."""
+
+    ids: set[str]  # of people, as that export has them
+    names: set[str]  # of those people
+    photos: set[str]  # by SHA-256
+    images: set[str]  # their paths and addresses, for rows that have no hash
+    is_theirs: Callable[[str, str], bool]  # of the id and name of somebody with no face in the export
+    is_their_page: Callable[[str | None], bool]
+
+    def takes(self, face: Face) -> bool:
+        return face.id in self.ids or face.sha256 in self.photos
+
+    def row(self, cells: dict[str, str]) -> dict[str, str] | None:
+        """Of `excluded.csv` or `findings.csv`. None if it is about what goes, or cites that."""
+        id_, cites, photo, detail = (cells.get(name, "") for name in ("id", "cites", "sha256", "detail"))
+        if id_ in self.ids or cites in self.ids or (id_ and self.is_theirs(id_, cells.get("name", ""))):
+            return None
+        if self.photos & {photo, cites} or (not photo and cells.get("image") in self.images):
+            return None
+        if self.is_their_page(cells.get("image")):
+            return None
+        # Format 6 has no `cites`, and any detail may quote an address.
+        mentions = "cites" not in cells and any(text in detail for text in (*self.names, *self.images))
+        return cells | {"detail": ""} if mentions or any(map(self.is_their_page, detail.split())) else cells
+
+
+def redact(folder: Path, redaction: Redaction, workers: int) -> None:
+    """Class numbers stay as they are."""
     description: Description = read_description(folder) or {}
     files: dict[tuple[str, str], str] = {}
     erased, is_touched = 0, False
@@ -46,17 +78,22 @@ def redact(folder: Path, goes: Callable[[Face], bool], is_about: Callable[[str],
     def kept() -> Iterator[Face]:
         nonlocal erased, is_touched
         for file, face in faces_of(folder):
-            if goes(face):
+            if redaction.takes(face):
                 erased += 1
             # A crop that the user has deleted stays so.
             elif description["format"] == "links" or (folder / file.partition("#")[0]).exists():
                 files[face.id, face.sha256] = file
-                is_touched |= (names_page := is_about(face.page or ""))
+                is_touched |= (names_page := redaction.is_their_page(face.page))
                 yield face.model_copy(update={"page": None}) if names_page else face
 
     def lines(name: str) -> Iterator[str]:
+        nonlocal is_touched
         rows = ([unescaped(cell) for cell in cells] for _, cells in records(folder / name, ","))
-        return (csv_line(row) for at, row in enumerate(rows) if not at or not any(map(is_about, row)))
+        yield csv_line(header := next(rows, []))
+        for cells in (dict(zip(header, row, strict=False)) for row in rows):
+            is_touched |= (left := redaction.row(cells)) != cells
+            if left:
+                yield csv_line(left.values())
 
     def old_crops(faces: Iterable[Face], _: Crop) -> Iterator[bytes]:
         return read_back(folder, (files[face.id, face.sha256] for face in faces))
@@ -65,10 +102,9 @@ def redact(folder: Path, goes: Callable[[Face], bool], is_about: Callable[[str],
         name: partial(lines, name) for name in ("excluded.csv", "findings.csv") if (folder / name).exists()
     }
     with closing(Spool(kept())) as spool:
-        is_listed = any(
-            sum(1 for _ in records(folder / name, ",")) > sum(1 for _ in lines(name)) for name in lists
-        )
-        if not (erased or is_touched or is_listed):
+        for name in lists:
+            deque(lines(name), maxlen=0)
+        if not (erased or is_touched):
             return
         numbers = classes_of(folder)
         classes = numbers and {id_: numbers[id_] for id_ in spool.training}

@@ -1,9 +1,13 @@
-"""The held-out people as a verification set, in LFW's layout and as InsightFace's .bin."""
+"""The held-out people as a verification set: an archive in LFW's layout, and InsightFace's .bin.
+
+Their crops are in an archive since a trainer takes every folder of an export for a class.
+"""
 
 import hashlib
 import pickle
 import random
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, combinations, groupby, islice, zip_longest
 from pathlib import Path
 
@@ -16,8 +20,13 @@ from webface.curate.export.spool import Spool
 from webface.vision.crops import Cut, cut_crops
 from webface.vision.pool import run_in_pool
 
-VERIFICATION, BIN = "verification", "verification.bin"
-PATHS = rf"verification(\.bin|/manifest\.csv|/pairs\.txt|/{FOLDER}(/{FOLDER}_\d+\.jpg)?)?"
+ARCHIVE, BIN = "verification.zip", "verification.bin"
+HELD_OUT_MANIFEST, PAIRS = "verification.csv", "verification-pairs.txt"
+UNPACKED = "verification"  # the folder in which format 6 had the crops, `manifest.csv` and `pairs.txt`
+PATHS = (
+    r"verification(\.zip|\.bin|\.csv|-pairs\.txt)"
+    rf"|{UNPACKED}(/manifest\.csv|/pairs\.txt|/{FOLDER}(/{FOLDER}_\d+\.jpg)?)?"
+)
 FOLDS = 10
 _MOST_PAIRS = 300  # of each kind in a fold, as in LFW
 _MOST_FACES = 60  # of one person, among which pairs are drawn
@@ -60,20 +69,27 @@ def pairs_text(pairs: list[Pair]) -> Iterator[str]:
         yield f"{one}\t{first}\t{second}\n" if one == other else f"{one}\t{first}\t{other}\t{second}\n"
 
 
+def write_archive(root: Path, spool: Spool, images: Iterable[bytes]) -> None:
+    with zipfile.ZipFile(root / ARCHIVE, "w") as archive:
+        for (photo, _), image in zip(numbered(spool), images, strict=True):
+            archive.writestr(zipfile.ZipInfo(file_of(photo)), image)  # undated, so the bytes stay the same
+
+
 def write_bin(root: Path, spool: Spool, pairs: list[Pair], workers: int) -> None:
     """From the loose crops that are in `root` already."""
     wanted, empty = set(chain(*pairs)), np.empty((0, 4))
-    cuts = {
-        photo: Cut(
-            root / VERIFICATION / file_of(photo),
-            face.kind_for("arcface"),
-            np.zeros(4),
-            np.reshape(face.landmarks_in("loose"), (5, 2)),
-            empty,
-        )
-        for photo, face in numbered(spool)
-        if photo in wanted
-    }
+    with zipfile.ZipFile(root / ARCHIVE) as archive:
+        cuts = {
+            photo: Cut(
+                archive.read(file_of(photo)),
+                face.kind_for("arcface"),
+                np.zeros(4),
+                np.reshape(face.landmarks_in("loose"), (5, 2)),
+                empty,
+            )
+            for photo, face in numbered(spool)
+            if photo in wanted
+        }
     images = dict(zip(cuts, chain(*run_in_pool(cut_crops, batched(cuts.values(), 32), workers)), strict=True))
     answers = [one == other for (one, _), (other, _) in pairs]
     (root / BIN).write_bytes(pickle.dumps(([images[photo] for photo in chain(*pairs)], answers), protocol=4))

@@ -12,11 +12,10 @@ from webface.curate.export import papers, verification
 from webface.curate.export.checksums import CHECKSUMS, incomplete_parts
 from webface.curate.export.description import DESCRIPTION, Description
 from webface.curate.export.face import HEADER, MANIFEST, Face
-from webface.curate.export.formats import LAYOUTS, Format, Sample, write_file
+from webface.curate.export.formats import LAYOUTS, Format, Sample
 from webface.curate.export.naming import folder_name
 from webface.curate.export.reuse import Reuse
 from webface.curate.export.spool import Spool
-from webface.curate.export.verification import VERIFICATION
 from webface.names import names_sha256
 from webface.progress import progress_bar
 from webface.tables import csv_line
@@ -86,13 +85,13 @@ class Export:
                     one for one in self._samples() if one.face.folder not in self.reuse.crops
                 )
                 write(root, zip(samples, counted((one.face for one in ahead), self.crop), strict=True))
-                images = counted(self.spool.faces(held_out=True), "loose")
-                for (file, _), image in zip(self._held_out(), images, strict=True):
-                    write_file(root / VERIFICATION / file, image)
+                if self.spool.held_out:
+                    verification.write_archive(
+                        root, self.spool, counted(self.spool.faces(held_out=True), "loose")
+                    )
             if self.pairs:
                 verification.write_bin(root, self.spool, self.pairs, workers)
         for name, lines in self._documents().items():
-            (root / name).parent.mkdir(exist_ok=True)
             with (root / name).open("w", encoding="utf-8", newline="") as text:
                 text.writelines(lines)
         papers.seal(root, self.description, self.reuse.checksums())
@@ -109,7 +108,6 @@ class Export:
         def with_reused(table: str, rows: Iterable[str]) -> Iterable[str]:
             return heapq.merge(rows, self.reuse.rows_of(table))  # both are in the order of their files
 
-        held_out = ((f"{VERIFICATION}/{file}", face) for file, face in self._held_out())
         documents: dict[str, Iterable[str]] = {
             DESCRIPTION: [json.dumps(self.description, indent=2) + "\n"],
             papers.DATASHEET: [papers.datasheet(self.description) + "\n"],
@@ -119,7 +117,7 @@ class Export:
             papers.ATTRIBUTION: chain(
                 [papers.ATTRIBUTION_HEADER],
                 with_reused(papers.ATTRIBUTION, papers.attribution(training())),
-                papers.attribution(held_out),
+                papers.attribution(self._held_out()),
             ),
         }
         if self.classes is not None:
@@ -129,9 +127,9 @@ class Export:
             documents["property"] = [f"{self.description['classes']},{SIZES[self.crop]},{SIZES[self.crop]}"]
         if self.spool.held_out:
             manifest = (face.row(file, "loose") for file, face in self._held_out())
-            documents[f"{VERIFICATION}/{MANIFEST}"] = chain([HEADER], manifest)
+            documents[verification.HELD_OUT_MANIFEST] = chain([HEADER], manifest)
         if self.pairs:
-            documents[f"{VERIFICATION}/pairs.txt"] = verification.pairs_text(self.pairs)
+            documents[verification.PAIRS] = verification.pairs_text(self.pairs)
         return documents | {name: lines() for name, lines in self.lists.items()}
 
     def _samples(self) -> Iterator[Sample]:
@@ -139,7 +137,8 @@ class Export:
             yield Sample(face, at, (self.classes or {}).get(face.id), face.suffix_for(self.crop))
 
     def _held_out(self) -> Iterator[tuple[str, Face]]:
-        return ((verification.file_of(photo), face) for photo, face in verification.numbered(self.spool))
+        for photo, face in verification.numbered(self.spool):
+            yield f"{verification.ARCHIVE}#{verification.file_of(photo)}", face
 
     @property
     def _held_out_folders(self) -> dict[str, int]:

@@ -1,6 +1,9 @@
 """Labeled Faces in the Wild (Huang et al. 2007): its folder and its pairs."""
 
+import zipfile
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,7 @@ from webface.model.protocols.benchmark import Benchmark, Pairs, Picture, bad_lin
 Photo = tuple[str, int]  # a person's name, and which of their photos
 
 _FOLDS = 10
+_ARCHIVE, _PAIRS = "verification.zip", "verification-pairs.txt"  # of an export
 
 
 def find_images(given: Path | None) -> Path:
@@ -50,11 +54,19 @@ def picture(images: Path, person: str, file: str, wanted_by: str) -> Picture:
 
 
 def read_lfw(images: Path, path: Path) -> Benchmark:
+    is_export = (images / "manifest.csv").exists()
+    return _read(path, partial(picture, images), people_in(images), may_be_view_2=not is_export)
+
+
+def _read(
+    path: Path, load: Callable[[str, str, str], Picture], everyone: tuple[str, ...], may_be_view_2: bool
+) -> Benchmark:
+    """`load` is given a person's folder, a file's name, and what names that file."""
     folds, listed = read_pairs(path)
     lines = {photo: line for line, pair in reversed(listed) for photo in pair}
     photos = sorted(lines, key=lambda photo: (lines[photo], photo))
     pictures = [
-        picture(images, name, f"{name}_{number:04}.jpg", f"{path}, line {lines[name, number]}")
+        load(name, f"{name}_{number:04}.jpg", f"{path}, line {lines[name, number]}")
         for name, number in photos
     ]
     places = {photo: at for at, photo in enumerate(photos)}
@@ -66,20 +78,34 @@ def read_lfw(images: Path, path: Path) -> Benchmark:
         half = len(sides) // 2
         fold_of = np.arange(len(sides)) % half * min(_FOLDS, half) // half
     pairs = Pairs(np.arange(len(photos)), people, sides, people[sides[:, 0]] == people[sides[:, 1]], fold_of)
-    is_view_2 = (folds, len(sides)) == (_FOLDS, 6000) and not (
-        images / "manifest.csv"
-    ).exists()  # or an export's
+    is_view_2 = (folds, len(sides)) == (_FOLDS, 6000) and may_be_view_2
     title = "LFW View 2" if is_view_2 else f"LFW, the pairs of {path.name}"
-    return Benchmark("lfw", title, pictures, pairs, tuple(name for name, _ in photos), people_in(images))
+    return Benchmark("lfw", title, pictures, pairs, tuple(name for name, _ in photos), everyone)
 
 
 def read_held_out(export: Path) -> Benchmark:
     """The verification set of an export that holds people out. It has LFW's layout."""
     images = export / "verification" if (export / "verification").is_dir() else export
-    if not (images / "pairs.txt").is_file():
+    if (export / _PAIRS).is_file() and (export / _ARCHIVE).is_file():
+        benchmark = _read_archive(export / _ARCHIVE, export / _PAIRS)
+    elif (images / "pairs.txt").is_file():  # as format 6 exported it
+        benchmark = read_lfw(images, images / "pairs.txt")
+    else:
         raise WebfaceError(f"{export} has no verification set. Export with --hold-out, such as 0.1.")
-    benchmark = read_lfw(images, images / "pairs.txt")
     return replace(benchmark, key="held-out", title="The held-out people", drawn_from_lfw=False)
+
+
+def _read_archive(path: Path, pairs: Path) -> Benchmark:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            people = tuple(sorted({name.partition("/")[0] for name in archive.namelist()}))
+
+            def load(person: str, file: str, _: str) -> Picture:
+                return Picture(f"{path}#{person}/{file}", archive.read(f"{person}/{file}"))
+
+            return _read(pairs, load, people, may_be_view_2=False)
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise WebfaceError(f"{path} is damaged: {error}. Export again.") from error
 
 
 def read_pairs(path: Path) -> tuple[int, list[tuple[int, tuple[Photo, Photo]]]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from webface.errors import WebfaceError
+from webface.files import make_private
 from webface.model.faces.cache import aligned_faces
 from webface.model.faces.export import read_export
 from webface.model.faces.training_set import TrainingSet, held_out_people
@@ -23,6 +24,7 @@ from webface.model.training.loop import Trainer
 from webface.model.training.plan import make_plan
 from webface.model.training.team import join_team, weights_of
 from webface.model.weights import parse_state, save_state
+from webface.paths import require_apart
 from webface.progress import progress_bar, say
 
 _CHECKPOINT_SECONDS = 120
@@ -34,6 +36,8 @@ def train(folder: Path, workspace: Path, out: Path | None, device: str, options:
     held_out_people(export.people)  # refuses a set that is too small, before anything is written
     plan, chosen = make_plan(options, len(export.files)), choose_device(device)
     out = choose_folder(out, workspace, plan, export)
+    require_apart(workspace, out)
+    make_private(workspace)
     data = TrainingSet.of(aligned_faces(export, MODELS[plan.model].frame, workspace / "cache"), export.people)
 
     with _memory_explained(plan), ExitStack() as held:

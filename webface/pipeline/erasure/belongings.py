@@ -5,10 +5,16 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sqlalchemy import select
+
 from webface.curate.export.description import read_description
 from webface.curate.export.face import MANIFEST
+from webface.db import schema as s
+from webface.db.sources import holds_listed_file
+from webface.db.workspace import Storage, from_setting
 from webface.files import meant_for, remove_unfinished
 from webface.model.runs import is_run
+from webface.paths import input_at
 from webface.pipeline.reporting.page import is_our_report
 
 _TEXT = (".csv", ".json", ".jsonl", ".md", ".html", ".toml", ".txt", ".sqlite", ".log")
@@ -18,12 +24,29 @@ _SHORTEST = 6  # bytes; a shorter name is found by chance
 @dataclass
 class Belongings:
     exports: list[Path] = field(default_factory=list)
+    exports_elsewhere: list[Path] = field(default_factory=list)  # which erasure does not reach
     runs: list[Path] = field(default_factory=list)
     reports: list[Path] = field(default_factory=list)
     texts: list[Path] = field(default_factory=list)
 
 
-def belongings(root: Path) -> Belongings:
+def belongings(workspace: Storage) -> Belongings:
+    """An export that is also a source is the user's own, and not among them."""
+    found = _below(workspace.root)
+    with workspace.catalog.connect() as db:
+        found.exports = [
+            one
+            for one in found.exports
+            if not input_at(workspace.root, one) and not holds_listed_file(db, one)
+        ]
+        written = (from_setting(workspace.root, folder) for folder in db.scalars(select(s.exports.c.folder)))
+        found.exports_elsewhere = [
+            x for x in written if not x.resolve().is_relative_to(workspace.root.resolve())
+        ]
+    return found
+
+
+def _below(root: Path) -> Belongings:
     """On the way, it clears up what killed commands have left: that holds faces and names too."""
     found = Belongings()
     for place, folders, files in os.walk(root):
@@ -51,6 +74,6 @@ def files_naming(root: Path, names: set[str]) -> list[Path]:
 
     return [
         path
-        for path in belongings(root).texts
+        for path in _below(root).texts
         if wanted and path.is_file() and path.stat().st_size and holds_one(path)
     ]

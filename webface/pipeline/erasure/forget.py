@@ -1,23 +1,28 @@
 """The `forget` verb: show what will go, ask, and erase it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
+from webface.blocklist import Blocklist, Person
 from webface.db import schema as s
 from webface.db.catalog import count, merged_into, one_of
 from webface.db.decisions import Ruling, on_people
-from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, from_setting, require_workspace
+from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, require_workspace
 from webface.errors import WebfaceError
-from webface.forgotten import Marked, add_to_list, is_enforced, listed_in, person_marks, read_list
+from webface.forgotten import Marked, add_to_list, is_enforced, listed_in, read_list
+from webface.identity import Identity
 from webface.pipeline.erasure.belongings import Belongings, belongings, files_naming
-from webface.pipeline.erasure.erase import erase, require_rewritable, runs_trained_on
+from webface.pipeline.erasure.erase import erase
 from webface.pipeline.erasure.search import Found, find
 from webface.pipeline.erasure.targets import NobodyError, marks_of_person, marks_of_photo
+from webface.pipeline.erasure.traces import require_rewritable, runs_trained_on
 from webface.pipeline.plan import Plan
 from webface.progress import say
+
+Given = str | Path
 
 _WITHOUT_TEMPLATE = (
     select(s.faces.c.id)
@@ -48,29 +53,31 @@ def forget(
     who: str | None = None,
     workspace: str | Path = DEFAULT_WORKSPACE,
     *,
-    photo: str | Path | None = None,
-    from_list: str | Path | None = None,
+    photo: Given | Sequence[Given] | None = None,
+    from_list: Given | Sequence[Given] | None = None,
     show: Callable[[Erasure], object] = lambda _: None,
     confirm: Callable[[], bool] | None = None,
 ) -> Erasure | None:
-    """Erase a person by id or name, one photo, or all that another workspace's list names.
+    """Erase a person by id or name, some photos, or all that other workspaces' lists name.
 
     `show` is given what will go, before `confirm` is asked. Returns None if that says no,
     or if they are gone already.
     """
-    if sum(one is not None for one in (who, photo, from_list)) != 1:
+    photos, lists = ([one] if isinstance(one, Given) else list(one or ()) for one in (photo, from_list))
+    if sum((who is not None, bool(photos), bool(lists))) != 1:
         raise WebfaceError("Give one thing to forget: an id or a name, --photo, or --list.")
     require_workspace(root := Path(workspace))
     was_killed = not is_enforced(root)
     with Plan.of(root).hold() as held:
+        kept = belongings(held)
         try:
-            marks = _marks(held, who, photo, from_list)
+            marks = _marks(held, who, photos, lists, kept)
         except NobodyError:
-            if not was_killed and person_marks(who or "", who or "", "").isdisjoint(listed_in(root)):
+            if not was_killed and not Blocklist(listed_in(root)).among([_named(who or "")], is_current=False):
                 raise
             say("Nothing of that name or id is left here. The last erasure is finished.")
             return None
-        require_rewritable(kept := belongings(root))
+        require_rewritable(kept)
         if confirm is None:  # so from here on, even a killed command has its way
             add_to_list(root, marks)
         found = find(held, marks, kept)
@@ -84,16 +91,21 @@ def forget(
 
 
 def _marks(
-    held: Workspace, who: str | None, photo: str | Path | None, other: str | Path | None
+    held: Workspace, who: str | None, photos: list[Given], lists: list[Given], kept: Belongings
 ) -> set[Marked]:
-    if other is not None:
-        return set(read_list(Path(other).expanduser()))
     with held.catalog.connect() as db:
-        return marks_of_photo(db, str(photo)) if who is None else marks_of_person(db, who)
+        if who is not None:
+            return marks_of_person(db, who, kept.exports)
+        marks = {mark for photo in photos for mark in marks_of_photo(db, str(photo))}
+    return marks.union(*(read_list(Path(one).expanduser()) for one in lists))
+
+
+def _named(who: str) -> Person:
+    return Person(Identity.of(who, who), who, who)
 
 
 def _foreseen(db: Connection, workspace: Workspace, found: Found, held: Belongings) -> Erasure:
-    ids, root, outcome = found.ids, workspace.root, s.face_outcomes.c
+    ids, outcome = found.ids, s.face_outcomes.c
     goes = one_of(outcome.sha256, found.photos.values())
     others = select(outcome.subject_id).where(outcome.reason.is_(None), outcome.subject_id.not_in(ids))
     losers = others.with_only_columns(outcome.subject_id, func.count(), func.count().filter(goes))
@@ -109,11 +121,12 @@ def _foreseen(db: Connection, workspace: Workspace, found: Found, held: Belongin
     named = db.execute(
         select(s.subjects).where(s.subjects.c.id.in_({*left, *alike})).order_by(s.subjects.c.name)
     ).all()
-    elsewhere = (from_setting(root, folder) for folder in db.scalars(select(s.exports.c.folder)))
-    sources = {link.source_id for link in found.links} | {one.source_id for one in found.subjects}
-    own_files = select(s.sources.c.location).where(s.sources.c.id.in_(sources))
+    linking = s.sources.c.id.in_({link.source_id for link in found.links})
+    own_files = select(s.sources.c.location).where(
+        linking | s.sources.c.location.in_({x.source for x in found.people})
+    )
     return Erasure(
-        subjects={one.key: one.name for one in found.subjects},
+        subjects=found.names,
         photos=len(found.photos),
         untagged=found.untagged,
         faces=count(db, select(s.faces.c.id).where(one_of(s.faces.c.photo_id, found.photos))),
@@ -125,8 +138,8 @@ def _foreseen(db: Connection, workspace: Workspace, found: Found, held: Belongin
         },
         lookalikes={one.key: one.name for one in named if one.id in alike},
         exports=held.exports,
-        exports_elsewhere=[one for one in elsewhere if not one.resolve().is_relative_to(root.resolve())],
+        exports_elsewhere=held.exports_elsewhere,
         source_files=list(db.scalars(own_files.where(s.sources.c.kind.not_in([s.Kind.SITE, s.Kind.LINKS])))),
-        runs=runs_trained_on(found, held),
-        unsearched_faces=count(db, _WITHOUT_TEMPLATE) if ids else 0,
+        runs=runs_trained_on(found.traces, held),
+        unsearched_faces=count(db, _WITHOUT_TEMPLATE) if found.people else 0,
     )

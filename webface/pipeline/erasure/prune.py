@@ -1,6 +1,7 @@
 """The `prune` verb: keep no more biometric data than the dataset needs.
 
-Only pixels and templates go. The rows stay, so that nothing is fetched again and the papers stay the same.
+Of a listed photo only pixels and templates go. Its rows stay, so that nothing is fetched again and the papers
+stay the same. A photo that no source gives any more goes whole.
 """
 
 from dataclasses import dataclass
@@ -12,13 +13,17 @@ from sqlalchemy import Connection, delete, func, select, update
 from webface.db import schema as s
 from webface.db.catalog import compact, count
 from webface.db.staleness import outdate_photos
-from webface.db.workspace import DEFAULT_WORKSPACE, require_workspace
+from webface.db.workspace import DEFAULT_WORKSPACE, Workspace, require_workspace
 from webface.errors import WebfaceError
 from webface.pipeline.erasure.search import hash_pictures
 from webface.pipeline.plan import Plan
+from webface.pipeline.stages import run_curate
+from webface.reasons import Reason
 
 _IN_DATASET = select(s.face_outcomes.c.sha256).where(s.face_outcomes.c.reason.is_(None))
 _NEEDED = _IN_DATASET.union_all(select(s.given_faces.c.sha256))
+_PRUNED = s.photos.c.pruned & s.photos.c.reason.is_distinct_from(Reason.MINOR)
+_EMPTIED = ~s.has_template & s.templates.c.face_id.not_in(select(s.sightings.c.face_id))
 _UNUSED = ~s.photos.c.pruned & s.photos.c.sha256.not_in(_NEEDED)
 _UNNAMED = select(s.assignments.c.face_id).where(s.assignments.c.reason.is_not(None))
 _NOBODYS = s.has_template & s.templates.c.face_id.in_(_UNNAMED)
@@ -39,7 +44,7 @@ def prune(
     with plan.hold() as held:
         if not restore:
             plan.require_built(held)
-        photos, templates = (s.photos.c.pruned, ~s.has_template) if restore else (_UNUSED, _NOBODYS)
+        photos, templates = (_PRUNED, _EMPTIED) if restore else (_UNUSED, _NOBODYS)
         with held.catalog.connect() as db:
             if not restore and not count(db, select(_NEEDED.subquery()).limit(1)):
                 raise WebfaceError(
@@ -52,14 +57,22 @@ def prune(
         if dry_run:
             return pruned
         if not restore:
+            _delete_unlisted(plan, held)
             hash_pictures(held)  # while we can: a later `forget` needs them
         with held.catalog.begin() as db:
             (_restore if restore else _prune)(db)
-            gone = db.scalars(select(s.photos.c.sha256).where(s.photos.c.pruned)).all()
-        for sha256 in gone:
+            kept = set(db.scalars(select(s.photos.c.sha256).where(~s.photos.c.pruned)))
+        for sha256 in set(held.store.hashes()) - kept:
             held.store.path(sha256).unlink(missing_ok=True)
         compact(held.catalog)
     return pruned
+
+
+def _delete_unlisted(plan: Plan, held: Workspace) -> None:
+    with held.catalog.begin() as db:
+        deleted = db.execute(delete(s.photos).where(~s.is_listed)).rowcount
+    if deleted and not plan.is_rebuilt:
+        run_curate(plan, held)  # which counts them
 
 
 def _prune(db: Connection) -> None:
@@ -73,9 +86,8 @@ def _prune(db: Connection) -> None:
 
 
 def _restore(db: Connection) -> None:
-    pruned = select(s.photos.c.id).where(s.photos.c.pruned).correlate(None)
-    outdate_photos(db, pruned)
-    outdate_photos(db, select(s.faces.c.photo_id).join(s.templates).where(~s.has_template).correlate(None))
+    pruned = select(s.photos.c.id).where(_PRUNED).correlate(None)
+    outdate_photos(db, select(s.faces.c.photo_id).join(s.templates).where(_EMPTIED).correlate(None))
     db.execute(update(s.links).where(s.links.c.photo_id.in_(pruned)).values(photo_id=None))
-    db.execute(delete(s.photos).where(s.photos.c.pruned))
-    db.execute(delete(s.templates).where(~s.has_template))
+    db.execute(delete(s.photos).where(_PRUNED))
+    db.execute(delete(s.templates).where(_EMPTIED))

@@ -17,7 +17,7 @@ def begin_receipt(root: Path, found: Found, runs: list[Path]) -> None:
     number = hashlib.sha256(repr(sorted(found.marks)).encode()).hexdigest()[:8]
     lines = [
         f"Erasure {number}, on {date.today()}",
-        f"Subjects erased: {len(found.subjects):,}",
+        f"Subjects erased: {len(found.names):,}",
         f"Photos erased, with every face in them: {len(found.photos):,}",
         "Also erased: their templates, tags, decisions, cached crops, and faces in the workspace's exports.",
         "Kept: hashes in forgotten.csv, which keep them out of later crawls and imports.",

@@ -1,37 +1,38 @@
 """Find all that a list of marks stands for, and the further marks that will keep it out."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select, update
 
-from webface.annotate.sightings import photos_showing
+from webface.annotate.sightings import Look, faces_showing, looks_of
 from webface.batches import batched
-from webface.curate.export.enrolment import key_hash
-from webface.curate.export.redaction import faces_of
+from webface.blocklist import Blocklist, Person, address_mark, photo_mark
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, merged_into, one_of
+from webface.db.catalog import AnyRow, one_of
 from webface.db.workspace import Workspace
-from webface.forgotten import Mark, Marked, address_mark, person_marks
+from webface.forgotten import Mark, Marked
 from webface.pipeline.erasure.belongings import Belongings
+from webface.pipeline.erasure.people import People, exported_people
+from webface.pipeline.erasure.traces import Traces, traces_of
 from webface.progress import progress_bar
 from webface.reasons import Reason
 from webface.vision.first_look import look_in_pool
 from webface.vision.picture_hash import Pictures, picture_hashes
 from webface.vision.pool import pool_size
 
-SUBJECTS = select(s.subjects, s.sources.c.location.label("source")).join(s.sources).order_by(s.subjects.c.key)
-
 
 @dataclass(frozen=True)
 class Found:
+    people: list[Person]  # as sources list them or did, and as exports have them
     subjects: list[AnyRow]
-    exported_as: set[str]  # their ids, and their aliases
+    looks: list[Look]
     photos: dict[int, str]  # their SHA-256, by id
     untagged: int | None  # of those, found by face alone; None if no such search could be made
     links: list[AnyRow]
     marks: set[Marked]  # those that were given, too
+    traces: Traces
 
     @property
     def ids(self) -> list[int]:
@@ -42,54 +43,59 @@ class Found:
         return {one.key for one in self.subjects}
 
     @property
-    def hashes(self) -> set[str]:
-        """Of every photo that is to go, stored here or not."""
-        return {value for kind, value in self.marks if kind == Mark.PHOTO}
-
-
-def marks_of(subject: AnyRow) -> set[Marked]:
-    return person_marks(subject.key, subject.name, subject.source)
+    def names(self) -> dict[str, str]:
+        """By id, as the workspace has them now or else as it had."""
+        names = {one.key: one.name for one in self.subjects}
+        return names or {one.id: one.name for one in self.people}
 
 
 def find(workspace: Workspace, given: Collection[Marked], held: Belongings) -> Found:
-    marks = set(given)
     with workspace.catalog.connect() as db:
-        subjects = _subjects(db, marks)
-        ids, keys = [one.id for one in subjects], {one.key for one in subjects}
-        aliases = select(s.enrolments.c.alias).where(s.enrolments.c.key_hash.in_(map(key_hash, keys)))
-        exported_as = keys | set(db.scalars(aliases))
-        # An old release can hold a photo of theirs that no source tags any more.
-        exported = (face for folder in held.exports if keys for _, face in faces_of(folder))
-        marks |= {(Mark.PHOTO, face.sha256) for face in exported if face.id in exported_as}
-
-        tagged = set(db.scalars(select(s.tags.c.link_id).where(s.tags.c.subject_id.in_(ids))))
-        links = [
-            link
-            for link in db.execute(select(*s.links.c["id", "location", "url", "stamp", "photo_id", "reason"]))
-            if link.id in tagged or link.reason == Reason.FORGOTTEN or not marks.isdisjoint(_addresses(link))
-        ]
-        hashed = one_of(s.photos.c.sha256, [value for kind, value in marks if kind == Mark.PHOTO])
-        photo_ids = {link.photo_id for link in links if link.photo_id} | set(
-            db.scalars(select(s.photos.c.id).where(hashed))
+        everyone, blocklist = People.load(db), Blocklist(given)
+        listed = blocklist.among(list(everyone.listed))
+        people = everyone.with_other_ids(listed + blocklist.among(list(everyone.former), is_current=False))
+        marks = {*given, *everyone.marks(people)}
+        ids = sorted({everyone.listed[one] for one in people if one in everyone.listed})
+        subjects = list(
+            db.execute(select(s.subjects).where(s.subjects.c.id.in_(ids)).order_by(s.subjects.c.key))
         )
-        sighted = photos_showing(db, ids) if ids else set()
-    untagged = None if sighted is None else len(sighted - photo_ids)
-    photo_ids = _with_copies(workspace, photo_ids | (sighted or set()), marks)
+        former = sorted(
+            {id_ for one in people if one in everyone.former for id_ in everyone.former[one].photo_ids}
+        )
+        marks |= _photo_marks(people)
+
+        # An old release can hold a photo of theirs that the workspace no longer has.
+        for folder in held.exports if any(kind in (Mark.ID, Mark.TAG) for kind, _ in marks) else ():
+            exported = Blocklist(marks).among(exported_people(folder), is_current=False)
+            people, marks = people + exported, marks | _photo_marks(exported)
+
+        links = _links(db, ids, marks)
+        marks |= {(Mark.PHOTO, one.detail) for one in links if one.reason == Reason.FORGOTTEN and one.detail}
+        photo_ids = {link.photo_id for link in links if link.photo_id} | _photos(db, marks)
+        looks = looks_of(db, ids, former) if ids or former else []
+        sighted = faces_showing(db, looks) if people else {}
+    untagged = None if sighted is None else len({*sighted.values()} - photo_ids)
+    photo_ids = _with_copies(workspace, photo_ids | {*(sighted or {}).values()}, marks)
 
     with workspace.catalog.connect() as db:
         photos = db.execute(select(s.photos).where(one_of(s.photos.c.id, photo_ids))).all()
         theirs = one_of(s.links.c.photo_id, photo_ids) | one_of(s.links.c.id, [link.id for link in links])
         links = list(db.execute(select(s.links).where(theirs)))
-    marks = marks.union(*map(marks_of, subjects), *map(_addresses, links))
-    marks |= {(Mark.PHOTO, photo.sha256) for photo in photos}
-    marks |= {(Mark.PICTURE, photo.picture_hash) for photo in photos if photo.picture_hash}
-    return Found(subjects, exported_as, {photo.id: photo.sha256 for photo in photos}, untagged, links, marks)
+        places = [*links, *db.execute(select(s.withdrawn).where(one_of(s.withdrawn.c.photo_id, photo_ids)))]
+        marks |= {address_mark(one) for link in places if link.url for one in (link.location, link.url)}
+        marks |= {(Mark.PHOTO, photo.sha256) for photo in photos}
+        marks |= {(Mark.PICTURE, photo.picture_hash) for photo in photos if photo.picture_hash}
+        hashes = {value for kind, value in marks if kind == Mark.PHOTO}
+        traces = traces_of(db, everyone, people, Blocklist(marks), hashes, places)
+    return Found(
+        people, subjects, looks, {one.id: one.sha256 for one in photos}, untagged, links, marks, traces
+    )
 
 
 def hash_pictures(workspace: Workspace) -> None:
     with workspace.catalog.connect() as db:
         waiting = db.execute(
-            select(*s.photos.c["id", "sha256"]).where(s.photos.c.picture_hash.is_(None))
+            select(*s.photos.c["id", "sha256"]).where(s.photos.c.picture_hash.is_(None), ~s.photos.c.pruned)
         ).all()
     jobs = batched(((photo_id, workspace.store.path(sha256)) for photo_id, sha256 in waiting), 100)
     keep = update(s.photos).where(s.photos.c.id == bindparam("photo_id"))
@@ -102,17 +108,29 @@ def hash_pictures(workspace: Workspace) -> None:
             bar.advance(len(batch))
 
 
-def _subjects(db: Connection, marks: set[Marked]) -> list[AnyRow]:
-    """With all the ids that are merged with theirs."""
-    into, everyone = merged_into(db), db.execute(SUBJECTS).all()
-    people = {into.get(one.id, one.id) for one in everyone if not marks.isdisjoint(marks_of(one))}
-    return [one for one in everyone if into.get(one.id, one.id) in people]
+def _photo_marks(people: list[Person]) -> set[Marked]:
+    return {photo_mark(photo) for one in people for photo in one.photos}
 
 
-def _addresses(link: AnyRow) -> Iterable[Marked]:
-    if link.url:
-        return address_mark(link.location), address_mark(link.url)
-    return [address_mark(link.location, link.stamp)] if link.stamp else []
+def _links(db: Connection, subject_ids: list[int], marks: set[Marked]) -> list[AnyRow]:
+    tagged, blocklist = select(s.tags.c.link_id).where(s.tags.c.subject_id.in_(subject_ids)), Blocklist(marks)
+    is_theirs = (s.links.c.id.in_(tagged) | (s.links.c.reason == Reason.FORGOTTEN)).label("is_theirs")
+    links = db.execute(select(*s.links.c["id", "location", "url", "photo_id", "reason", "detail"], is_theirs))
+    return [
+        link
+        for link in links
+        if link.is_theirs or (link.url and any(map(blocklist.has_photo, (link.location, link.url))))
+    ]
+
+
+def _photos(db: Connection, marks: set[Marked]) -> set[int]:
+    """The stored ones that are marked, by their hash or by the address that they had."""
+    hashed = one_of(s.photos.c.sha256, [value for kind, value in marks if kind == Mark.PHOTO])
+    withdrawn = db.execute(
+        select(*s.withdrawn.c["photo_id", "location"]).where(s.withdrawn.c.url.is_not(None))
+    )
+    by_address = {photo_id for photo_id, location in withdrawn if address_mark(location) in marks}
+    return by_address.union(db.scalars(select(s.photos.c.id).where(hashed)))
 
 
 def _with_copies(workspace: Workspace, photo_ids: set[int], marks: set[Marked]) -> set[int]:

@@ -3,46 +3,90 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from rapidfuzz import process
 from sqlalchemy import Connection, or_, select
 
 from webface.addresses import is_url, web_address
+from webface.blocklist import Person, address_mark, photo_mark, receipt_mark
 from webface.db import schema as s
-from webface.db.catalog import AnyRow, merged_into
+from webface.db.catalog import AnyRow
 from webface.errors import WebfaceError
-from webface.forgotten import Mark, Marked, address_mark, person_marks, receipt_mark
-from webface.names import name_words
-from webface.pipeline.erasure.search import SUBJECTS, marks_of
+from webface.forgotten import Mark, Marked
+from webface.identity import Identity
+from webface.names import folded_name
+from webface.pipeline.erasure.people import People, exported_people
+from webface.text import tidy_name
 
 
 class NobodyError(WebfaceError):
     """Raised for a name or id that no subject has."""
 
 
-def marks_of_person(db: Connection, who: str) -> set[Marked]:
-    everyone, into = db.execute(SUBJECTS).all(), merged_into(db)
-    key, words = who.removeprefix("id:").strip(), None if who.startswith("id:") else _words(who)
-    by_id = [one for one in everyone if one.key == key]
-    by_id = by_id or [
-        one for one in everyone if not marks_of(one).isdisjoint(person_marks(key, "0", one.source))
-    ]
-    by_name = [one for one in everyone if words and words in map(_words, _names(one))]
-    people = {into.get(one.id, one.id): one for one in (*by_id, *by_name)}
-    if not people:
-        near = process.extract(who, sorted({one.name for one in everyone}), limit=3, score_cutoff=80)
+def marks_of_person(db: Connection, who: str, exports: list[Path]) -> set[Marked]:
+    """They may be listed now, or have left their source and be only in the store or in an export."""
+    everyone, subjects = People.load(db), {row.id: row for row in db.execute(select(s.subjects))}
+    key, name = who.removeprefix("id:").strip(), None if who.startswith("id:") else tidy_name(who)
+    wanted = Identity.of(key, name or "0")
+
+    def has_id(one: Person) -> bool:
+        return one.identity.id_hash == wanted.id_hash or bool(one.identity.global_ids & wanted.global_ids)
+
+    def has_name(one: Person) -> bool:
+        aliases = json.loads(subjects[everyone.listed[one]].aliases or "[]") if one in everyone.listed else []
+        is_alias = name is not None and folded_name(name) in map(folded_name, aliases)
+        return is_alias or bool(wanted.name_hash and wanted.name_hash == one.identity.name_hash)
+
+    by_id = [one for one, subject in everyone.listed.items() if subjects[subject].key == key]
+    by_id = by_id or [*filter(has_id, everyone.listed)] or [*filter(has_id, everyone.former)]
+    fitting = [*by_id, *filter(has_name, (*everyone.listed, *everyone.former))]
+    groups = _grouped(everyone, fitting)
+    if not groups:
+        groups = _by_id(
+            one for folder in exports for one in exported_people(folder) if has_id(one) or has_name(one)
+        )
+    if not groups:
+        near = process.extract(who, sorted({one.name for one in subjects.values()}), limit=3, score_cutoff=80)
         hint = f" Did you mean {' or '.join(name for name, _, _ in near)}?" if near else ""
         if db.scalar(select(s.forgotten.c.hash)):
             hint = f" They may have been forgotten already.{hint}"
         raise NobodyError(f"No subject has the name or id '{who}'.{hint}")
-    if len(people) > 1:
-        ids = "".join(
-            f"\n  id:{one.key}{f'  (born {one.born})' if one.born else ''}" for one in people.values()
+    if len(groups) > 1:
+        ids = "".join(_choice(first, subjects.get(everyone.listed.get(first, 0))) for first, *_ in groups)
+        raise WebfaceError(f"'{who}' fits {len(groups)} people, so nobody is forgotten. Give one of:{ids}")
+    marks = everyone.marks(groups[0])
+    return marks | {receipt_mark(marks), *(photo_mark(photo) for one in groups[0] for photo in one.photos)}
+
+
+def _grouped(everyone: People, fitting: list[Person]) -> list[list[Person]]:
+    """One group for each person."""
+    groups: list[list[Person]] = []
+    for one in sorted(fitting, key=lambda one: one not in everyone.listed):
+        if not any(one in group for group in groups):
+            groups.append(everyone.with_other_ids([one]))
+    return groups
+
+
+def _by_id(people: Iterable[Person]) -> list[list[Person]]:
+    """Exported people are one if they have the same id and name, or the same name and a photo in common."""
+    groups: list[list[Person]] = []
+    for one in people:
+        same = (
+            x for x in groups if x[0].name == one.name and (x[0].id == one.id or x[0].photos & one.photos)
         )
-        raise WebfaceError(f"'{who}' fits {len(people)} people, so nobody is forgotten. Give one of:{ids}")
-    marks = set[Marked]().union(*(marks_of(one) for one in everyone if into.get(one.id, one.id) in people))
-    return marks | {receipt_mark(marks)}
+        if group := next(same, None):
+            group.append(one)
+        else:
+            groups.append([one])
+    return groups
+
+
+def _choice(person: Person, subject: AnyRow | None) -> str:
+    if subject is None:
+        return f"\n  id:{person.id}  ({person.name}, whom no source lists any more)"
+    return f"\n  id:{subject.key}{f'  (born {subject.born})' if subject.born else ''}"
 
 
 def marks_of_photo(db: Connection, given: str) -> set[Marked]:
@@ -52,6 +96,10 @@ def marks_of_photo(db: Connection, given: str) -> set[Marked]:
     listed = or_(*(column.in_(filter(None, places)) for column in s.links.c["location", "url", "image"]))
     stored = select(s.photos.c.sha256).distinct()
     hashes = set(db.scalars(stored.join(s.links).where(listed)))
+    was_listed = or_(
+        *(column.in_(filter(None, places)) for column in s.withdrawn.c["location", "url", "image"])
+    )
+    hashes = hashes or set(db.scalars(stored.join(s.withdrawn).where(was_listed)))
     if not hashes and re.fullmatch("[0-9a-f]{16,64}", start := path.stem.lower()):
         hashes = set(db.scalars(stored.where(s.photos.c.sha256.between(start, f"{start}g"))))
     if not hashes and not is_url(given) and path.is_file():
@@ -64,11 +112,3 @@ def marks_of_photo(db: Connection, given: str) -> set[Marked]:
     if not hashes and not unfetched:
         raise NobodyError(f"No photo here has the address, path or hash '{given}'.")
     return {(Mark.PHOTO, one) for one in hashes} | set(map(address_mark, unfetched))
-
-
-def _names(subject: AnyRow) -> list[str]:
-    return [subject.name, *json.loads(subject.aliases or "[]")]
-
-
-def _words(name: str) -> list[str]:
-    return name_words(name) or name.split()

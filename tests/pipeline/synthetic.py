@@ -1,0 +1,202 @@
+"""A made-up project for tests of the rules: lists and folders of tiny files, whose faces are looked up.
+
+All but the networks, the calibration and the report is the real pipeline, run in one process.
+"""
+
+import hashlib
+import shutil
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+from PIL import Image
+
+from tests.helpers import read_csv, saved, write_list
+from webface import pipeline
+from webface.annotate.calibration import calibrate
+from webface.annotate.gallery import Gallery
+from webface.annotate.survey import survey
+from webface.arrays import unit
+from webface.db.workspace import read_workspace
+from webface.review import steps
+from webface.vision.align import ARCFACE_LANDMARKS, PATCH_SIZE
+from webface.vision.jobs import Description, Findings
+
+NAMES = [
+    *(
+        "Ada Lindqvist",
+        "Bo Okafor",
+        "Cy Marchetti",
+        "Di Vasquez",
+        "Ed Thornbury",
+        "Flo Nakamura",
+        "Gus Petrov",
+    ),
+    *("Hal Whitcombe", "Ida Rosenthal", "Jo Castellan", "Kit Abernathy", "Lu Fairweather"),
+]
+_LENGTH = 48  # of an embedding
+_SHOWN = {}  # by a file's SHA-256: its (face, shot) pairs, from left to right
+
+
+def embedding(face, shot):
+    centre, noise = (
+        np.random.default_rng(seed).standard_normal(_LENGTH) for seed in ([face], [face, 1, shot])
+    )
+    return unit(unit(centre) + 0.6 * unit(noise)).astype(np.float32)
+
+
+def photo_bytes(number, *shown):
+    """Files that show one shot of one face are near-duplicates."""
+    data = saved(Image.fromarray(np.random.default_rng(number).integers(0, 256, (24, 24), np.uint8)), "PNG")
+    data += repr(shown).encode()
+    _SHOWN[hashlib.sha256(data).hexdigest()] = shown
+    return data
+
+
+def _description(face, shot):
+    coarse = np.random.default_rng([face, 2, shot]).integers(0, 256, (8, 8), np.uint8)
+    patch = Image.fromarray(coarse).resize((PATCH_SIZE, PATCH_SIZE), Image.Resampling.BICUBIC)
+    return Description(embedding(face, shot), patch.tobytes())
+
+
+def _detect_all(jobs, pack, embed, min_face, compute):
+    def findings(photo_id, path):
+        shown = _SHOWN[path.name]
+        boxes = [
+            [120 * at, 0, 120 * at + 100, 100, *np.add(ARCFACE_LANDMARKS, (120 * at, 0)).ravel(), 1]
+            for at in range(len(shown))
+        ]
+        described = [_description(*one) for one in shown] if embed else ()
+        found = np.array(boxes, np.float32).reshape(-1, 15)
+        return Findings(
+            photo_id, (400, 112), found, [0.0] * len(shown), "png", described, None if shown else "no_face"
+        )
+
+    return ([findings(*photo) for photo in job] for job in jobs)
+
+
+def _embed_all(jobs, pack, compute):
+    for job in jobs:
+        yield [
+            (face_id, _description(*_SHOWN[path.name][int(points[0, 0] // 120)]))
+            for path, face_ids, landmarks in job
+            for face_id, points in zip(face_ids, landmarks, strict=True)
+        ]
+
+
+@cache
+def _calibration(rate):
+    faces = [np.stack([embedding(face, shot) for shot in range(12)]) for face in range(1000, 1040)]
+    galleries = [Gallery(one, np.arange(12), np.zeros(12, bool), np.zeros(12, bool)) for one in faces]
+    thresholds, trials = calibrate(galleries, rate)
+    return thresholds, trials, survey(galleries, thresholds)
+
+
+def use_made_up_faces(patch):
+    """`patch` is a MonkeyPatch. Every workspace gets the same calibration, from people who are not in it."""
+    network = SimpleNamespace(sha256="0" * 64)
+    pack = SimpleNamespace(name="made up", sha256="0" * 64, detector=network, recogniser=network)
+    cohorts = {}
+
+    def calibrated(_, rate):
+        thresholds, trials, cohorts[thresholds] = _calibration(rate)
+        return thresholds, trials
+
+    for name, replacement in {
+        "annotate.detect.detect_all": _detect_all,
+        "annotate.embed.embed_all": _embed_all,
+        "annotate.seed.calibrate": calibrated,
+        "annotate.seed.survey": lambda _, thresholds: cohorts[thresholds],
+        "pipeline.plan.open_pack": lambda _: pack,
+        "pipeline.plan.try_out": lambda *_: None,
+        "pipeline.plan.choose_device": lambda _: "cpu",
+        "pipeline.verbs.write_report": lambda *_: None,
+        "pipeline.erasure.traces.write_report": lambda *_: None,
+        "vision.pool._run": lambda work, jobs, *_: map(work, jobs),
+    }.items():
+        patch.setattr(f"webface.{name}", replacement)
+
+
+@dataclass
+class Row:
+    file: str
+    taken: str = ""
+    license: str = "CC0"
+    main: bool = False
+
+
+@dataclass
+class Listed:
+    face: int
+    name: str
+    id: str = ""
+    born: str = ""
+    rows: list[Row] = field(default_factory=list)
+
+
+@dataclass
+class Project:
+    """Its sources are lists, by names that end in .csv, and folders. `save` writes them as they are now."""
+
+    folder: object
+    sources: dict[str, list[Listed]] = field(default_factory=dict)
+    photos: int = 0
+
+    @property
+    def work(self):
+        return self.folder / "work"
+
+    def photo(self, *shown, file=None):
+        """Each is a face, or (face, shot)."""
+        self.photos += 1
+        file = file or f"pictures/{self.photos}.png"
+        (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
+        pairs = [one if isinstance(one, tuple) else (one, self.photos) for one in shown]
+        (self.folder / file).write_bytes(photo_bytes(self.photos, *pairs))
+        return file
+
+    def person(self, face, name, id="", born="", photos=4):
+        return Listed(
+            face, name, str(id), str(born), [Row(self.photo(face), main=not at) for at in range(photos)]
+        )
+
+    def build(self, source=None, **options):
+        """Save all the sources, and build. A workspace's first build is given list.csv."""
+        for name in self.sources:
+            self.save(name)
+        source = source or (None if pipeline.sources(self.work) else "list.csv")
+        return pipeline.build(source and self.folder / source, self.work, **options)
+
+    def faces(self, export="dataset"):
+        """By name: the faces that an export really has under it, and how many of each."""
+        found = defaultdict(Counter)
+        for row in read_csv(self.work / export / "manifest.csv"):
+            found[row["name"]][_SHOWN[row["sha256"]][int(float(row["x1"]) // 120)][0]] += 1
+        return {name: dict(faces) for name, faces in found.items()}
+
+    def expected(self):
+        """As `faces`, if each listed person has all their photos."""
+        return {one.name: {one.face: len(one.rows)} for people in self.sources.values() for one in people}
+
+    def decide(self, kind, subject, **more):
+        with read_workspace(self.work) as opened:
+            return steps.save(opened.catalog, steps.Step(kind=kind, subject=subject, **more), "tester")
+
+    def save(self, name):
+        path, people = self.folder / name, self.sources[name]
+        if name.endswith(".csv"):
+            header = ["image", "name", "id", "born", "taken", "license", "main"]
+            rows = [
+                [row.file, one.name, one.id, one.born, row.taken, row.license, "yes" * row.main]
+                for one in people
+                for row in one.rows
+            ]
+            return write_list(path, rows, header)
+        shutil.rmtree(path, ignore_errors=True)
+        for one in people:
+            (theirs := path / (one.id or one.name.replace(" ", "_"))).mkdir(parents=True, exist_ok=True)
+            for at, row in enumerate(one for one in one.rows if (self.folder / one.file).exists()):
+                shutil.copy(self.folder / row.file, theirs / ("main.png" if row.main else f"{at}.png"))
+        return path

@@ -1,0 +1,191 @@
+"""Bring the catalog's facts up to date: from a source that the user gives, and any that has changed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, select, update
+
+from webface.addresses import web_address
+from webface.crawler.listing import source_id
+from webface.crawler.local_files import reopen_changed_files
+from webface.crawler.replacing import NOTHING, has_facts
+from webface.crawler.screening import retry_links
+from webface.crawler.sources import (
+    Crawled,
+    Folders,
+    Source,
+    kind_of,
+    list_source,
+    location_of,
+    reopen_source,
+    unused_columns,
+)
+from webface.crawler.stamps import is_in_reach, source_stamp
+from webface.crawler.web.fetcher import Fetcher
+from webface.db import schema as s
+from webface.db.catalog import AnyRow
+from webface.db.sources import source_names
+from webface.db.staleness import CRAWLS_UNDER_WAY
+from webface.db.workspace import Workspace
+from webface.errors import QuestionError, WebfaceError
+from webface.progress import say
+from webface.reasons import Reason
+
+LOCAL = s.sources.c.kind.not_in([s.Kind.SITE, s.Kind.LINKS])
+_IS_NUMBERED = s.sources.c.id.in_(
+    select(s.listings.c.source_id).where(
+        s.listings.c.own_id != "", ~s.listings.c.own_id.op("GLOB", is_comparison=True)("*[^0-9]*")
+    )
+) & (s.sources.c.kind == s.Kind.FOLDERS)
+
+
+@dataclass(frozen=True)
+class Given:
+    source: Source
+    replace: str | None = None  # the name of the source whose place it takes, or "none"
+    with_names: bool = False  # the `names` setting was given together with it
+
+
+def find_source(db: Connection, name: str) -> int:
+    """By its name, its path or its address."""
+    names = source_names(db)
+    places = {
+        name,
+        web_address(name),
+        str(Path(name).expanduser().absolute()),
+        str(Path(name).expanduser().resolve()),
+    }
+    found = [id_ for id_, one in names.items() if one == name]
+    found += db.scalars(select(s.sources.c.id).where(s.sources.c.location.in_(filter(None, places))))
+    if not found:
+        known = ", ".join(sorted(names.values())) or "none"
+        raise WebfaceError(f"The workspace has no source named '{name}'. Its sources are: {known}.")
+    return found[0]
+
+
+def read_given(workspace: Workspace, fetcher: Fetcher, given: Given, may_fail: bool = False) -> bool:
+    """Return whether a roster was crawled. With `may_fail`, a known source's failed crawl only warns."""
+    source, location = given.source, location_of(given.source)
+    with workspace.catalog.begin() as db:
+        replaces = given.replace and (NOTHING if given.replace == "none" else find_source(db, given.replace))
+        id_ = source_id(db, location, kind_of(source))
+        _update(db, id_, replaces=NOTHING if replaces == id_ else replaces)
+        names, is_known = _names_for(db, workspace, given, id_, replaces or None), has_facts(db, id_)
+    try:
+        return _read(workspace, fetcher, source, names, may_fail and is_known)
+    except WebfaceError as error:
+        with workspace.catalog.begin() as db:
+            goes_on = db.scalar(CRAWLS_UNDER_WAY.where(s.sources.c.id == id_))
+            if isinstance(error, QuestionError) or not goes_on:
+                _update(db, id_, replaces=None)
+                db.execute(delete(s.pages).where(s.pages.c.source_id == id_, s.pages.c.reason.is_(None)))
+                if not has_facts(db, id_) and not is_known:
+                    db.execute(delete(s.sources).where(s.sources.c.id == id_))
+        raise
+
+
+def read_changed(workspace: Workspace, fetcher: Fetcher, but: str | None) -> bool:
+    """Read the local sources that have changed, `but` for one, and go on with any crawl that was broken off.
+
+    Return whether a roster was crawled.
+    """
+    crawled = False
+    with workspace.catalog.begin() as db:
+        rows = db.execute(select(s.sources).where(LOCAL).order_by(s.sources.c.location)).all()
+        names = _names_by_source(db, workspace.settings.names, is_given=but is not None)
+        unfinished = db.scalars(CRAWLS_UNDER_WAY.with_only_columns(s.sources.c.location)).all()
+    for row in (one for one in rows if one.location != but):
+        if not is_in_reach(path := Path(row.location)):
+            say(
+                f"Warning: the source {path} cannot be reached, so it keeps its last state. If it is gone "
+                "for good, take it out with `webface sources --remove`."
+            )
+        elif has_changed(workspace, row, names.get(row.id)):
+            say(f"Reading {path} again.")
+            source = reopen_source(row.location, row.kind)
+            crawled |= _read(workspace, fetcher, source, names.get(row.id), may_fail=True)
+        else:
+            with workspace.catalog.begin() as db:
+                _update(db, row.id, stamp=row.stamp or source_stamp(workspace, path, row.kind, None))
+                reopen_changed_files(db, row.id)
+    for location in unfinished:
+        _read(workspace, fetcher, reopen_source(location, s.Kind.SITE), None, may_fail=False)
+    return crawled
+
+
+def read_nameless(workspace: Workspace, fetcher: Fetcher) -> None:
+    """Read the local sources that must give back the name of somebody who is not a minor after all."""
+    with workspace.catalog.connect() as db:
+        rows = db.execute(
+            select(s.sources).where(LOCAL, s.sources.c.stamp == "", s.sources.c.kind != s.Kind.ROSTER)
+        ).all()
+    for row in (one for one in rows if is_in_reach(Path(one.location))):
+        _read(workspace, fetcher, reopen_source(row.location, row.kind), row.names, may_fail=True)
+
+
+def has_changed(workspace: Workspace, source: AnyRow, names: str | None) -> bool:
+    if source.kind == s.Kind.ROSTER and source.stamp is None:  # of format 6, which is no reason for a crawl
+        return False
+    return bool(source.stamp != source_stamp(workspace, Path(source.location), source.kind, names))
+
+
+def _read(workspace: Workspace, fetcher: Fetcher, source: Source, names: str | None, may_fail: bool) -> bool:
+    location, kind = location_of(source), kind_of(source)
+    # Taken first, so that an edit made meanwhile is noticed next time.
+    stamp = None if isinstance(source, Crawled) else source_stamp(workspace, Path(location), kind, names)
+    try:
+        id_ = list_source(workspace, fetcher, source, workspace.catalog, names)
+    except WebfaceError as error:
+        if not (may_fail and isinstance(source, Crawled)) or isinstance(error, QuestionError):
+            raise
+        say(f"Warning: {error} The source keeps its last state.")
+        return False
+    with workspace.catalog.begin() as db:
+        missed = select(s.pages.c.id).where(
+            s.pages.c.source_id == id_, s.pages.c.reason == Reason.UNREACHABLE
+        )
+        if kind == s.Kind.ROSTER and not db.scalar(missed):  # the crawl itself writes the file of choices
+            stamp = source_stamp(workspace, Path(location), kind, None)
+        row = db.execute(
+            select(s.sources, _IS_NUMBERED.label("is_numbered")).where(s.sources.c.id == id_)
+        ).one()
+        unused = ", ".join(f"'{name}'" for name in unused_columns(source)) or None
+        if unused and unused != row.unused:
+            say(f"These columns of {Path(location).name} are not used: {unused}.")
+        _update(db, id_, stamp=stamp or row.stamp, unused=unused, names=names if row.is_numbered else None)
+        retry_links(db, id_)
+    return kind == s.Kind.ROSTER
+
+
+def _names_for(
+    db: Connection, workspace: Workspace, given: Given, source: int, replaced: int | None
+) -> str | None:
+    """A list of names belongs to one numbered dataset. It would misname the people of another."""
+    setting = None if workspace.settings.names == "none" else workspace.settings.names
+    held = dict(db.execute(select(s.sources.c.id, s.sources.c.names).where(_IS_NUMBERED)).all())
+    others = {id_: names for id_, names in held.items() if id_ not in (source, replaced)}
+    if not isinstance(given.source, Folders):
+        return None
+    if given.with_names or not others:
+        return setting
+    return held.get(source) or held.get(replaced or 0)
+
+
+def _names_by_source(db: Connection, setting: str, is_given: bool) -> dict[int, str | None]:
+    """The only numbered dataset follows the setting. Of several, each keeps the list that it was given."""
+    held = dict(db.execute(select(s.sources.c.id, s.sources.c.names).where(_IS_NUMBERED)).all())
+    if len(held) == 1:
+        return dict.fromkeys(held, None if setting == "none" else setting)
+    if held and setting not in ("none", *held.values()) and not is_given:
+        raise WebfaceError(
+            f"The workspace has several numbered datasets. Say which of them {setting} names: "
+            "`webface build SOURCE --names FILE`."
+        )
+    return held
+
+
+def _update(db: Connection, source: int, **values: object) -> None:
+    """It writes only what differs, so that a build with nothing to do leaves the catalog's file alone."""
+    row = db.execute(select(s.sources).where(s.sources.c.id == source)).first()
+    if row and not values.items() <= row._asdict().items():
+        db.execute(update(s.sources).where(s.sources.c.id == source), values)
