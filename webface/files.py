@@ -47,7 +47,8 @@ def read_stored(path: Path) -> bytes:
     data = path.read_bytes() if path.is_file() else b""
     if hashlib.sha256(data).hexdigest() != path.name:
         raise DamagedPhotoError(
-            f"The stored photo {path} is missing or damaged. `webface build` gets it again from its source."
+            f"The stored photo {path} is missing or damaged. Once it is deleted, `webface build` gets it "
+            "again from its source."
         )
     return data
 

@@ -93,7 +93,7 @@ def near_names(names: Sequence[str], benchmark: Sequence[str], least: float) -> 
     found = defaultdict(list)
     for at, place in pairs:
         one, other = words[names[at]], words[benchmark[place]]
-        if _digits(one) == _digits(other):  # "Louis 14" is no misspelling of "Louis 15"
+        if _numbers_agree(one, other):
             similarity = max(OSA.normalized_similarity(a, b) for a in _forms(one) for b in _forms(other))
             folded = folded_name(names[at]), folded_name(benchmark[place])
             match = NameMatch(benchmark[place], similarity, folded[0] == folded[1], _differ(*folded, least))
@@ -161,5 +161,8 @@ def _forms(words: list[str]) -> list[str]:
     return sorted({"".join(order) for order in orders} - {""})
 
 
-def _digits(words: list[str]) -> list[str]:
-    return sorted(re.findall(r"\d+", " ".join(words)))
+def _numbers_agree(one: list[str], other: list[str]) -> bool:
+    """Louis 14 is no misspelling of Louis 15. But a list may put a count or a year beside a full name."""
+    digits = [sorted(re.findall(r"\d+", " ".join(words))) for words in (one, other)]
+    is_plain = any(not its and len(words) > 1 for its, words in zip(digits, (one, other), strict=True))
+    return digits[0] == digits[1] or is_plain

@@ -31,6 +31,10 @@ def is_removed(name, listed):
         ("J. Lopez", "Jennifer Lopez"),
         ("Rob Downey", "Robert Downey Jr"),
         ("Beyonce", "Beyonce Knowles"),
+        ("Ada Example", "Ada Example 0001"),
+        ("Ada Example", "12 Ada Example 1960-03-25"),
+        ("Ada Example", "Ada Example-5d1c0e2a"),
+        ("李伟", "Li Wei"),
         ("Katherine Deneuve", "Catherine Deneuve"),
     ],
 )

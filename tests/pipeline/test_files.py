@@ -56,18 +56,18 @@ def test_a_lost_catalog_stops_a_build_and_the_export_stays(project, lose):
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "command"),
     [
-        lambda file, other: file.unlink(),
-        lambda file, other: file.write_bytes(file.read_bytes()[:2000]),
-        lambda file, other: file.write_bytes(other.read_bytes()),
+        (lambda file, other: file.unlink(), pipeline.build),
+        (lambda file, other: file.write_bytes(file.read_bytes()[:2000]), pipeline.build),
+        (lambda file, other: file.write_bytes(other.read_bytes()), pipeline.export),
     ],
 )
-def test_a_lost_or_damaged_stored_photo_is_copied_again(workspace, built, damage):
+def test_a_lost_or_damaged_stored_photo_is_copied_again(workspace, built, damage, command):
     first, *_, last = (row["sha256"] for row in read_csv(workspace / "dataset/manifest.csv"))
     damage(*(workspace / "photos" / one[:2] / one for one in (first, last)))
     shutil.rmtree(workspace / "dataset")
-    assert pipeline.build(None, workspace).work["collect"] == 1
+    command(workspace=workspace)
     assert contents(workspace / "photos") == contents(built / "photos")
     assert (workspace / "dataset/manifest.csv").read_bytes() == (built / "dataset/manifest.csv").read_bytes()
 

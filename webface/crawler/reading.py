@@ -97,8 +97,8 @@ def read_changed(workspace: Workspace, fetcher: Fetcher, but: str | None) -> boo
     for row in (one for one in rows if one.location != but):
         if not is_in_reach(path := Path(row.location)):
             say(
-                f"Warning: the source {path} cannot be reached, so it keeps its last state. If it is gone "
-                "for good, take it out with `webface sources --remove`."
+                f"Warning: the source {path} cannot be reached, so it keeps its last state. If it has "
+                "moved, give its new path. If it is gone for good, use `webface sources --remove`."
             )
         elif has_changed(workspace, row, names.get(row.id)):
             say(f"Reading {path} again.")

@@ -13,6 +13,7 @@ from webface.name_columns import full_name, name_columns
 from webface.tables import possible_tables
 from webface.text import tidy_name
 
+_NOT_PEOPLE = ("images", "image", "img", "imgs", "photos", "faces", "data", "train", "test", "val")  # folders
 _BULLET = re.compile(r"^\s*(\(?\d{1,6}\s?[.):\]]\s*|\d{1,6}\s+[-\u2013]\s+|[-*+\u2022\u2013]\s+)(?=[^\W\d])")
 
 
@@ -59,8 +60,6 @@ def _entries_in_line(line: str) -> Iterator[str]:
         name = re.sub(r"^\d{4,}\s+", "", cell)  # "0000045 Bruce_Lee"
         words = [word for word in name.split() if not word.isdigit()]
         yield from words if all("_" in word for word in words) else [name]
-        if (unnumbered := re.sub(r"^\d+\s+(?=\S+\s+\S)", "", name)) != name:  # "1 Ada Example"
-            yield unnumbered
 
 
 def _name_in(entry: str) -> str:
@@ -75,6 +74,3 @@ def _name_in(entry: str) -> str:
     folder = parts[-2] if len(parts) > 1 else ""
     name = stem if is_full_name and not re.search(r"\w[ _]\w", folder) else folder
     return name if re.search(r"[^\W\d_]{2}", name) and name.lower() not in _NOT_PEOPLE else ""
-
-
-_NOT_PEOPLE = ("images", "image", "img", "imgs", "photos", "faces", "data", "train", "test", "val")

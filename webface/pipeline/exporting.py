@@ -1,5 +1,6 @@
 """The `export` and `datasheet` verbs. They span stages, since the papers tell of them all."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from webface.pipeline.inputs import export_inputs
 from webface.pipeline.plan import Plan
 from webface.pipeline.reading import reading
 from webface.pipeline.rebuild import given_provenance, hold_back
+from webface.pipeline.stages import label, mending
 from webface.progress import say
 from webface.vision.crops import Crop
 from webface.vision.pool import pool_size
@@ -62,7 +64,14 @@ def export(
     order = Order(folder, format or ("folders" if release is None else "links"), crop, release, opaque)
     with plan.hold() as held:
         plan.require_built(held)
-        built = write_export(plan, held, order).unless_empty()
+        work = Counter[str]()
+
+        def finish() -> Built:
+            if work and not plan.is_rebuilt:  # a photo has been collected again
+                label(plan, held, work)
+            return write_export(plan, held, order)
+
+        built = mending(held, work, finish).unless_empty()
     if release and (
         lacking := [name for name in ("purpose", "takedown") if not getattr(plan.settings, name)]
     ):
