@@ -120,8 +120,8 @@ def _add_photos(
     days = [day if at % 2 else None for at, day in enumerate(_days(random, "2000", "2025", len(ids)))]
     db.executemany(
         "INSERT INTO links (id, photo_id, source_id, location, url, image, page, taken, license, author, "
-        "listed, collected) VALUES (?1, ?1, 1, ?2, ?2, ?2, ?2 || '.html', ?3, 'CC BY 4.0', 'Author ' || ?1, "
-        "1, '2025-01-01')",
+        "collected) VALUES (?1, ?1, 1, ?2, ?2, ?2, ?2 || '.html', ?3, 'CC BY 4.0', 'Author ' || ?1, "
+        "'2025-01-01')",
         (
             (one, f"http://127.0.0.1:9/photos/{sha256[:32]}", day)
             for (one, sha256), day in zip(hashes, days, strict=True)

@@ -89,6 +89,13 @@ def test_a_cameras_date_that_shows_a_child_holds_the_photo_back(album, workspace
     assert not any(pipeline.build(None, workspace).work.values())
     assert ("young.jpg", "Subject 01") not in exported(workspace)
 
+    Image.open(tmp_path / "young.jpg").reduce(2).save(tmp_path / "later.png")  # without its EXIF
+    rows = [[image, "Subject 01", 1990] for image in ("young.jpg", "later.png")]
+    write_list(listed, rows, ["image", "name", "born"])
+    assert pipeline.build(None, workspace).funnel.links.dropped == {"minor": 3}
+    write_list(listed, [[image, name, 1970] for image, name, _ in rows], ["image", "name", "born"])
+    assert pipeline.build(None, workspace).funnel.links.dropped == {}
+
 
 def test_the_licences_setting_takes_photos_out_and_gives_them_back(album, site, workspace, tmp_path):
     before, kinds = exported(workspace), ["CC BY-SA 4.0", "CC0", "CC0", "CC BY-NC 2.0", ""]

@@ -67,7 +67,9 @@ def _keep_copies(db: Connection, concerned: dict[int, set[int]], into: dict[int,
         held.keys() - concerned.keys()
     ):
         found = (
-            set(_copies(db, [person, *members[person]], concerned[person])) if person in concerned else set()
+            set(copies_among(db, [person, *members[person]], concerned[person]))
+            if person in concerned
+            else set()
         )
         if found != held[person]:
             db.execute(delete(s.copies).where(s.copies.c.subject_id == person))
@@ -76,7 +78,7 @@ def _keep_copies(db: Connection, concerned: dict[int, set[int]], into: dict[int,
             outdate_assignments(db, list(db.scalars(select(s.faces.c.photo_id).where(changed))))
 
 
-def _copies(db: Connection, subject_ids: list[int], originals: set[int]) -> Iterator[tuple[int, int]]:
+def copies_among(db: Connection, subject_ids: list[int], originals: set[int]) -> Iterator[tuple[int, int]]:
     """(copy, original) among the faces in the subjects' photos. A copy of a copy is one too."""
     faces = select(s.faces.c.id, s.templates.c.patch).select_from(s.faces.join(s.templates).join(s.photos))
     wanted = s.faces.c.photo_id.in_(photos_of(subject_ids)) | s.faces.c.id.in_(originals)

@@ -1,7 +1,9 @@
-"""Keep out of a crawl or an import what has been forgotten."""
+"""Keep out of a crawl or an import what has been erased."""
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 
 from sqlalchemy import Connection, select
 
@@ -30,22 +32,31 @@ def file_hashes(db: Connection, locations: set[str]) -> dict[str, str | None]:
 class PhotoBar:
     """Turns away an erased photo's file and its copies, before they are stored."""
 
-    def __init__(self, blocklist: Blocklist, workers: int) -> None:
-        self._blocklist, self._workers = blocklist, workers
-        self._pictures = Pictures(value for kind, value in blocklist.marks if kind == Mark.PICTURE)
+    def __init__(self, db: Connection, workers: int) -> None:
+        self._blocklist, self._workers = load_blocklist(db), workers
+        self._forgotten = Pictures(value for kind, value in self._blocklist.marks if kind == Mark.PICTURE)
+        of_minors = select(s.photos.c.sha256, s.photos.c.picture_hash).where(
+            s.is_erased, s.photos.c.copy_of.is_(None)
+        )
+        rows = db.execute(of_minors.where(s.photos.c.picture_hash != "").order_by(s.photos.c.sha256)).all()
+        self._originals, self._minors = (
+            [sha256 for sha256, _ in rows],
+            Pictures(picture or "" for _, picture in rows),
+        )
 
     def __bool__(self) -> bool:
-        return bool(self._blocklist)
+        return bool(self._blocklist or self._minors)
 
     def screened(self, intakes: Sequence[tuple[int, Intake]]) -> list[tuple[int, Intake]]:
         # Decoding is native code, which a bad file can crash, so workers do it.
-        jobs = ([(link, one.data)] for link, one in intakes if one.data and self._pictures)
-        found = look_in_pool(picture_hashes, jobs, self._workers, lambda link: (link, ""))
-        copies = {link for [(link, picture)] in found if picture and self._pictures.like(picture).any()}
-        return [(link, self._unless_erased(one, link in copies)) for link, one in intakes]
+        jobs = ([(link, one.data)] for link, one in intakes if one.data and (self._forgotten or self._minors))
+        pictures = dict(chain(*look_in_pool(picture_hashes, jobs, self._workers, lambda link: (link, ""))))
+        return [(link, self._checked(one, pictures.get(link)) if one.data else one) for link, one in intakes]
 
-    def _unless_erased(self, intake: Intake, is_copy: bool) -> Intake:
+    def _checked(self, intake: Intake, picture: str | None) -> Intake:
         sha256 = hashlib.sha256(intake.data).hexdigest()
-        if intake.data and (is_copy or self._blocklist.has_photo(sha256)):
+        if self._blocklist.has_photo(sha256) or (picture and self._forgotten.like(picture).any()):
             return Intake(stamp=intake.stamp, reason=Reason.FORGOTTEN, detail=sha256)
+        if picture and (alike := self._minors.like(picture)).any():
+            return replace(intake, copy_of=self._originals[alike.argmax()])
         return intake

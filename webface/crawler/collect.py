@@ -21,7 +21,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from webface.addresses import host_of
 from webface.batches import batched
-from webface.crawler.barring import PhotoBar, load_blocklist
+from webface.crawler.barring import PhotoBar
 from webface.crawler.intake import Intake, take_download, take_file
 from webface.crawler.screening import screen_links
 from webface.crawler.web.fetcher import Fetcher
@@ -61,7 +61,7 @@ def collect_photos(workspace: Workspace, fetcher: Fetcher) -> int:
     with workspace.catalog.connect() as db:
         with db.begin():
             screen_links(db, workspace.settings.licenses)
-            bar = PhotoBar(load_blocklist(db), pool_size(workspace.settings.workers))
+            bar = PhotoBar(db, pool_size(workspace.settings.workers))
             _queue.drop(db, checkfirst=True)
             _queue.create(db)
             waiting = db.execute(insert(_queue).from_select(["link_id"], UNCOLLECTED_LINKS.order_by(_ORDER)))
@@ -156,6 +156,9 @@ def _store(db: Connection, workspace: Workspace, intake: Intake) -> int:
     known = db.execute(_FIND_PHOTO, {"sha256": sha256}).first()
     if known and (known.reason == Reason.MINOR or not known.pruned):
         return int(known.id)
+    if intake.copy_of and not known:
+        erased = {"reason": Reason.MINOR, "pruned": True, "searched": True, "copy_of": intake.copy_of}
+        return int(db.execute(_ADD_PHOTO, {"sha256": sha256, "taken": intake.taken, **erased}).lastrowid)
     workspace.store.put(sha256, intake.data)
     if not known:
         return int(db.execute(_ADD_PHOTO, {"sha256": sha256, "taken": intake.taken}).lastrowid)

@@ -23,6 +23,7 @@ class Intake:
     stamp: str | None = None
     reason: Reason | None = None
     detail: str | None = None
+    copy_of: str | None = None  # the SHA-256 of a minor's photo, if it is a copy of that
 
 
 def take_download(answer: Answer, checksum: str | None) -> Intake:

@@ -100,11 +100,6 @@ def _settle(store: PhotoStore, copies: list[Face], margin: float) -> Iterator[tu
         spent = 0 if face.held else sizes[face.id] * min(share, 1)
         return not face.held, face.reviewed == "face", spent, face.sha256
 
-    if minor := min((face.sha256 for face in copies if face.held == Reason.MINOR), default=None):
-        yield from (
-            (face, Surplus(Reason.MINOR, "so is another copy of this shot", minor)) for face in copies
-        )
-        return
     fit = {face.subject_id: face.score or 0 for face in sorted(copies, key=lambda face: face.score or 0)}
     first, *others = sorted(fit, key=lambda subject: -fit[subject])
     owners = {face.subject_id for face in copies if face.reviewed}

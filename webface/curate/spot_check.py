@@ -31,7 +31,7 @@ _FACES = (
     .where(~exists().where(s.exclusions.c.subject_id == s.subjects.c.id))
 )
 _REASON = func.coalesce(s.assignments.c.reason, s.verdicts.c.reason)
-_ON_PURPOSE = (Reason.REJECTED, Reason.DUPLICATE, Reason.MINOR, Reason.OPTED_OUT)
+_ON_PURPOSE = (Reason.REJECTED, Reason.DUPLICATE)
 _POOLS = {
     Pool.ACCEPTED: _FACES.where(_REASON.is_(None)),
     # Faces that got no name, under the name that they came nearest to.

@@ -53,6 +53,24 @@ def photos_of_minors(db: Connection, photo_ids: Iterable[int]) -> set[int]:
     return {one.id for one in found if one.reason == Reason.MINOR}
 
 
+def childhood_photos(db: Connection) -> set[int]:
+    """Those whose own dates show a tagged subject under 18. It is much quicker than `against_photos`."""
+    link, photo, person, tag = (table.alias() for table in (s.links, s.photos, s.subjects, s.tags))
+    tagged = link.join(photo).join(tag).join(person, person.c.id == tag.c.subject_id + 0)
+    suspects = select(photo.c.id).select_from(tagged).where(_taken_young(link, photo, person))
+    return photos_of_minors(
+        db, db.scalars(suspects.where(photo.c.reason.is_distinct_from(Reason.MINOR))).all()
+    )
+
+
+def _age_at(day: Any, person: FromClause) -> ColumnElement[int]:
+    return cast(day, Integer) - cast(person.c.born, Integer)  # of a date, that is its year
+
+
+def _taken_young(link: FromClause, photo: FromClause, person: FromClause) -> ColumnElement[bool]:
+    return or_(*(_age_at(one.c.taken, person) <= ADULT for one in (link, photo)))
+
+
 def restricted(db: Connection, link: FromClause, licenses: tuple[str, ...]) -> ColumnElement[bool]:
     """True of every link whose own opt-out or licence could count against it."""
     rosters = select(s.sources.c.id).where(s.sources.c.kind == s.Kind.ROSTER).correlate(None)
@@ -68,13 +86,9 @@ def restricted(db: Connection, link: FromClause, licenses: tuple[str, ...]) -> C
 def _worth_a_look(db: Connection, licenses: tuple[str, ...], said: Iterable[int]) -> CompoundSelect[Any]:
     """Every photo that `_objection` could object to, and some more. Most need no look."""
     link, photo, person, other = s.links.alias(), s.photos.alias(), s.subjects.alias(), s.links.alias()
-
-    def age_at(day: Any) -> ColumnElement[int]:
-        return cast(day, Integer) - cast(person.c.born, Integer)  # of a date, that is its year
-
     tag, today = s.tags.alias(), date.today().isoformat()
-    is_young = or_(*(age_at(one.c.taken) <= ADULT for one in (link, photo)))
-    is_young |= (person.c.age == s.Age.MINOR) | (age_at(today) <= YOUNG) | (age_at(person.c.died) <= YOUNG)
+    is_young = _taken_young(link, photo, person) | (person.c.age == s.Age.MINOR)
+    is_young |= (_age_at(today, person) <= YOUNG) | (_age_at(person.c.died, person) <= YOUNG)
     merged = union_all(*(select(one).correlate(None) for one in s.merges.c["subject_id", "into_id"]))
     tagged = link.join(photo).join(tag).join(person, person.c.id == tag.c.subject_id + 0)
     twice = select(other.c.location).group_by(other.c.location).having(func.count() > 1)

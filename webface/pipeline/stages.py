@@ -64,6 +64,7 @@ def label(plan: Plan, held: Workspace, work: Work) -> None:
         detecting = DetectInputs(plan.pack, plan.settings.min_face)
         work["detect"] += detect(held.storage, detecting, plan.compute, embed=True)
         work["embed"] += embed(held.storage, EmbedInputs(plan.pack), plan.compute)
+        erase_minors(held, is_embedded=True)
         _seed_to_curate(plan, held, work)
         without_minors(plan, held, work)
         work["collect"] += collect(held) if round_ < _RECOLLECTIONS else 0

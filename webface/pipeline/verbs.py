@@ -29,6 +29,7 @@ from webface.model.options import TrainOptions
 from webface.model.runs import Run
 from webface.paths import require_apart
 from webface.pipeline import inputs, stages
+from webface.pipeline.erasure.minors import erase_minors
 from webface.pipeline.exporting import Built, export_folder, write_export
 from webface.pipeline.plan import Options, Plan, paths_in
 from webface.pipeline.preview import Preview, preview_crawl
@@ -142,6 +143,7 @@ def embed(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
 
 def seed(workspace: str | Path = DEFAULT_WORKSPACE, *, recalibrate: bool = False) -> int:
     with _ready_for(Stage.SEED, workspace) as (plan, held):
+        erase_minors(held, is_embedded=True)
         return seed_subjects(held.storage, inputs.seed_inputs(plan.settings), recalibrate)
 
 

@@ -4,17 +4,20 @@ Unlike `forget` this bars nobody, since a date can be a typo. A photo keeps a ro
 collected again once nothing shows a minor in it.
 """
 
+from collections import defaultdict
+
 import numpy as np
 from sqlalchemy import Connection, bindparam, delete, exists, select, update
 
+from webface.annotate.reach import copies_among
 from webface.annotate.sightings import faces_showing, leave_cohort, looks_of
 from webface.blocklist import Blocklist, Person, photo_mark
 from webface.db import schema as s
-from webface.db.catalog import add_rows, one_of
+from webface.db.catalog import add_rows, merged_into, one_of
 from webface.db.decisions import PEOPLE, follow_people, take_up_decisions
-from webface.db.objections import photos_of_minors
+from webface.db.objections import childhood_photos, photos_of_minors
 from webface.db.references import Reference
-from webface.db.staleness import outdate_photos, photos_of
+from webface.db.staleness import Stage, has_work, outdate_photos, photos_of
 from webface.db.subjects import derive_subjects
 from webface.db.workspace import Workspace
 from webface.forgotten import set_enforced
@@ -31,14 +34,21 @@ from webface.progress import say
 from webface.reasons import Reason
 
 _MINORS = select(s.subjects.c.id).where(s.subjects.c.age == s.Age.MINOR).correlate(None)
+_THEIR_PHOTOS = photos_of(_MINORS).where(s.links.c.photo_id.is_not(None))
 _STORED = s.photos.c.reason.is_distinct_from(Reason.MINOR)
 
 
-def erase_minors(workspace: Workspace) -> None:
-    """A subject who is a minor goes at once. A photo from an adult's childhood goes once it is curated."""
+def erase_minors(workspace: Workspace, is_embedded: bool = False) -> None:
+    """A subject who is a minor goes at once.
+
+    A photo from an adult's childhood waits until all faces are embedded, so that its copies can be found.
+    """
     with workspace.catalog.begin() as db:
         derive_subjects(db)
-        minors, photos = list(db.scalars(_MINORS.where(~s.subjects.c.erased))), _photos_to_erase(db)
+        minors, photos = (
+            list(db.scalars(_MINORS.where(~s.subjects.c.erased))),
+            _photos_to_erase(db, is_embedded),
+        )
         if not minors and not photos:
             return
         everyone = People.load(db)
@@ -75,15 +85,34 @@ def restore_adults(db: Connection) -> None:
     db.execute(delete(s.sightings).where(s.sightings.c.subject_id.not_in(_MINORS)))
 
 
-def _photos_to_erase(db: Connection) -> dict[int, str | None]:
+def _photos_to_erase(db: Connection, is_embedded: bool) -> dict[int, str | None]:
     """By id, with the hash of the minor's photo if it is only a near-duplicate of that."""
     stored = select(s.photos.c.id).where(_STORED)
+    # Curation finds the rest: those that take a merge, another listing or a reviewer to tell.
     held = select(s.holds.c.photo_id).where(s.holds.c.reason == Reason.MINOR)
-    found: dict[int, str | None] = dict.fromkeys(db.scalars(stored.where(s.photos.c.id.in_(held))))
-    if found:
-        copies = stored.add_columns(s.verdicts.c.cites).select_from(s.verdicts.join(s.faces).join(s.photos))
-        found = dict(db.execute(copies.where(s.verdicts.c.reason == Reason.MINOR)).all()) | found
-    return found | dict.fromkeys(db.scalars(stored.where(s.photos.c.id.in_(photos_of(_MINORS)))))
+    young = set(db.scalars(stored.where(s.photos.c.id.in_(held))))
+    young |= childhood_photos(db) if is_embedded and has_work(db, Stage.CURATE) else set()
+    theirs = db.scalars(stored.where(s.photos.c.id.in_(_THEIR_PHOTOS))).all()
+    return (_near_duplicates(db, young) if young else {}) | dict.fromkeys([*young, *theirs])
+
+
+def _near_duplicates(db: Connection, photo_ids: set[int]) -> dict[int, str | None]:
+    """Among the other photos of the people tagged in these."""
+    faces = select(s.tagged_person, s.faces.c.id, s.photos.c.sha256).select_from(
+        s.tagged_links.join(s.photos).join(s.faces)
+    )
+    originals, members = defaultdict[int, dict[int, str]](dict), defaultdict(list)
+    for person, face, sha256 in db.execute(faces.where(one_of(s.photos.c.id, photo_ids))):
+        originals[person][face] = sha256
+    for subject, person in merged_into(db).items():
+        members[person].append(subject)
+    copies = {
+        copy: its[original]
+        for person, its in originals.items()
+        for copy, original in copies_among(db, [person, *members[person]], set(its))
+    }
+    found = db.execute(select(*s.faces.c["id", "photo_id"]).where(one_of(s.faces.c.id, copies)))
+    return {photo_id: copies[face] for face, photo_id in found}
 
 
 def _traces(db: Connection, everyone: People, people: list[Person], photos: dict[int, str | None]) -> Traces:
@@ -124,7 +153,7 @@ def _erase_rows(db: Connection, minors: list[int], photos: dict[int, str | None]
     db.execute(delete(s.withdrawn).where(one_of(s.withdrawn.c.photo_id, photos)))
     db.execute(update(s.links).where(one_of(s.links.c.photo_id, photos)).values(reason=Reason.MINOR))
     erased = update(s.photos).where(s.photos.c.id == bindparam("photo"))
-    erased = erased.values(reason=Reason.MINOR, detail=None, pruned=True, searched=True, picture_hash=None)
+    erased = erased.values(reason=Reason.MINOR, detail=None, pruned=True, searched=True)
     if photos:
         db.execute(erased, [{"photo": photo, "copy_of": original} for photo, original in photos.items()])
     db.execute(delete(s.photos).where(s.is_erased, ~s.is_listed))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, select, true, update
 
 from webface.annotate.sightings import Look, faces_showing, looks_of
 from webface.batches import batched
@@ -92,10 +92,13 @@ def find(workspace: Workspace, given: Collection[Marked], held: Belongings) -> F
     )
 
 
-def hash_pictures(workspace: Workspace) -> None:
+def hash_pictures(workspace: Workspace, among: ColumnElement[bool] | None = None) -> None:
+    """Give every stored photo its perceptual hash, or those `among` some."""
     with workspace.catalog.connect() as db:
         waiting = db.execute(
-            select(*s.photos.c["id", "sha256"]).where(s.photos.c.picture_hash.is_(None), ~s.photos.c.pruned)
+            select(*s.photos.c["id", "sha256"]).where(
+                s.photos.c.picture_hash.is_(None), ~s.photos.c.pruned, true() if among is None else among
+            )
         ).all()
     jobs = batched(((photo_id, workspace.store.path(sha256)) for photo_id, sha256 in waiting), 100)
     keep = update(s.photos).where(s.photos.c.id == bindparam("photo_id"))
