@@ -46,6 +46,8 @@ class Sequence:
         self.faces, self.forgotten, self.dropped, self.log, self.made = 0, set(), set(), [], 0
         self.known_as, self.first_face = defaultdict(set), {}  # the faces under each name, and of each file
         self.project.sources["list.csv"] = [self._somebody(at + 1) for at in range(5)]
+        for begin in self.random.sample([self.add_lookalike, self.add_group_photo, self.add_namesake], 2):
+            begin()
         self.project.save("list.csv")
         pipeline.init(self.project.work, exclude="none", min_images=2)
 
@@ -140,7 +142,9 @@ class Sequence:
         self.project.folder = self.project.folder.rename(self.project.folder.with_name(f"project{self.made}"))
 
     def change_birth(self):
-        self._person().born = str(self.random.choice(["", 1960, 1970, YEAR - 10, YEAR - 22]))
+        face = self._person().face
+        for one in (one for people in self.project.sources.values() for one in people if one.face == face):
+            one.born = str(self.random.choice(["", 1960, 1970, 1980, YEAR - 10, YEAR - 22]))
 
     def change_photos_facts(self):
         facts = self.random.choice([{"taken": "1975"}, {"taken": f"{YEAR - 1}"}, {"license": "CC BY-NC 2.0"}])
@@ -260,7 +264,10 @@ class Sequence:
         return self.random.choice(list(self.project.sources.values()))
 
     def _person(self):
-        return self.random.choice(self._source())
+        """Half of the time it is somebody who is listed twice, as the most can go wrong there."""
+        everybody = [one for people in self.project.sources.values() for one in people]
+        twice = [one for one in everybody if sum(one.face == other.face for other in everybody) > 1]
+        return self.random.choice(self.random.choice([everybody, twice or everybody]))
 
     def _free_id(self, people):
         return str(min(set(range(1, 99)) - {int(one.id) for one in people if one.id.isdecimal()}))

@@ -23,6 +23,7 @@ from webface.db.workspace import Workspace
 from webface.forgotten import set_enforced
 from webface.pipeline.erasure.belongings import belongings
 from webface.pipeline.erasure.people import People
+from webface.pipeline.erasure.search import hash_pictures
 from webface.pipeline.erasure.traces import (
     Traces,
     clear_files,
@@ -58,9 +59,9 @@ def erase_minors(workspace: Workspace, is_embedded: bool = False) -> None:
         traces = _traces(db, everyone, people, photos)
     held = belongings(workspace)
     require_rewritable(held)
-    set_enforced(
-        workspace.root, False
-    )  # so that the next command compacts the catalog, if this one is killed
+    # By that hash a copy that comes later is known. A minor's own name keeps theirs out.
+    hash_pictures(workspace, one_of(s.photos.c.id, photos) & s.photos.c.id.not_in(_THEIR_PHOTOS))
+    set_enforced(workspace.root, False)  # so the next command compacts the catalog, if this one is killed
     clear_files(workspace, traces, held)
     _erase_names_in_decisions(workspace, minors)
     with workspace.catalog.begin() as db:
