@@ -40,10 +40,14 @@ def is_recorded(root: Path, path: Path) -> bool:
 def input_at(root: Path, path: Path, more: Iterable[Path] = ()) -> Path | None:
     """The input that `path` is, lies in, or holds. `more` has inputs that are not recorded yet."""
     moved, path = moved_paths(root), path.resolve()
-    inputs = [*(Path(moved.get(one, one)) for one in _recorded(root)), *more]
-    return next(
-        (x for x in inputs if path.is_relative_to(x.resolve()) or x.resolve().is_relative_to(path)), None
-    )
+    for found in (*(Path(moved.get(one, one)) for one in _recorded(root)), *more):
+        # A pack's files can lie in the project's own folder, which holds the workspace too.
+        is_inside = path.is_relative_to(found.resolve()) and not root.resolve().is_relative_to(
+            found.resolve()
+        )
+        if is_inside or found.resolve().is_relative_to(path):
+            return found
+    return None
 
 
 def require_apart(root: Path, out: Path, more: Iterable[Path] = ()) -> None:

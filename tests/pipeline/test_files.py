@@ -30,6 +30,12 @@ def test_nothing_is_written_into_or_over_a_source(project):
     assert contents(given) == before
 
 
+def test_a_pack_in_the_projects_own_folder_bars_neither_an_export_nor_an_erasure(project):
+    project.build(pack=project.folder)
+    pipeline.forget("1", project.work)
+    assert len(project.faces()) == 7
+
+
 def test_an_export_that_a_list_gives_photos_from_is_neither_replaced_nor_redacted(project):
     project.build()
     given = pipeline.export(project.work, out=project.work / "given").dataset
@@ -38,7 +44,7 @@ def test_an_export_that_a_list_gives_photos_from_is_neither_replaced_nor_redacte
     pipeline.build(write_list(project.folder / "crops.csv", rows), project.work, replace="list.csv")
     with pytest.raises(pipeline.WebfaceError, match="a photo list gives files in it"):
         pipeline.export(project.work, out=given)
-    pipeline.forget(rows[0][1], project.work)
+    assert pipeline.forget(rows[0][1], project.work).exports_elsewhere == [given]
     assert contents(given) == before
 
 

@@ -71,6 +71,19 @@ def test_two_numbered_datasets_share_a_workspace_and_are_merged_by_face(project)
     assert project.faces() == {"1": {20: 4}, "2": {1: 3}}
 
 
+def test_names_that_came_with_a_refused_dataset_do_not_pass_to_another(project):
+    as_numbered_folders(project)
+    project.build("set")
+    (names := project.folder / "names.txt").write_text(
+        "".join(f"{at} {x}\n" for at, x in enumerate(NAMES, 1))
+    )
+    project.sources["other"] = [project.person(20, "77", 77)]
+    with pytest.raises(pipeline.WebfaceError, match="number people in another way"):
+        project.build("other", names=names)
+    project.build()
+    assert project.faces().keys() == {*"12345678"}
+
+
 def test_a_decision_follows_its_person_and_never_their_id(project):
     project.build()
     people = project.sources["list.csv"]

@@ -1,5 +1,6 @@
 """Notice which of a source's local photos have changed, have been deleted, or cannot be reached."""
 
+import os
 from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, select, update
@@ -23,7 +24,7 @@ def reopen_changed_files(db: Connection, source: int) -> None:
             if photo_id or stamp:
                 missing[id_] = location
             continue
-        folders.add(location.rpartition("/")[0])
+        folders.add(location.rpartition(os.sep)[0])
         if now == stamp or not (photo_id or reason):
             continue
         # A copied project's files have other times, but are the same files.

@@ -26,10 +26,11 @@ from webface.db import schema as s
 from webface.db.catalog import AnyRow
 from webface.db.sources import source_names
 from webface.db.staleness import CRAWLS_UNDER_WAY
-from webface.db.workspace import Workspace
+from webface.db.workspace import SETTINGS_FILE, Workspace
 from webface.errors import QuestionError, WebfaceError
 from webface.progress import say
 from webface.reasons import Reason
+from webface.settings import save_settings
 
 LOCAL = s.sources.c.kind.not_in([s.Kind.SITE, s.Kind.LINKS])
 _IS_NUMBERED = s.sources.c.id.in_(
@@ -81,6 +82,11 @@ def read_given(workspace: Workspace, fetcher: Fetcher, given: Given, may_fail: b
                 db.execute(delete(s.pages).where(s.pages.c.source_id == id_, s.pages.c.reason.is_(None)))
                 if not has_facts(db, id_) and not is_known:
                     db.execute(delete(s.sources).where(s.sources.c.id == id_))
+            others = db.scalars(select(s.sources.c.names).where(_IS_NUMBERED, s.sources.c.id != id_)).all()
+        if given.with_names and others:  # or the list that came with it would name another dataset's people
+            save_settings(
+                workspace.root / SETTINGS_FILE, workspace.settings.changed({"names": others[0] or "none"})
+            )
         raise
 
 

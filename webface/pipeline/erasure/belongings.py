@@ -31,18 +31,16 @@ class Belongings:
 
 
 def belongings(workspace: Storage) -> Belongings:
-    """An export that is also a source is the user's own, and not among them."""
+    """An export that is also a source is the user's own, and so counts as being elsewhere."""
     found = _below(workspace.root)
     with workspace.catalog.connect() as db:
-        found.exports = [
-            one
-            for one in found.exports
-            if not input_at(workspace.root, one) and not holds_listed_file(db, one)
-        ]
-        written = (from_setting(workspace.root, folder) for folder in db.scalars(select(s.exports.c.folder)))
-        found.exports_elsewhere = [
-            x for x in written if not x.resolve().is_relative_to(workspace.root.resolve())
-        ]
+        given = [one for one in found.exports if input_at(workspace.root, one) or holds_listed_file(db, one)]
+        written = [from_setting(workspace.root, folder) for folder in db.scalars(select(s.exports.c.folder))]
+    outside = [one for one in written if not one.resolve().is_relative_to(workspace.root.resolve())]
+    found.exports, found.exports_elsewhere = (
+        [one for one in found.exports if one not in given],
+        outside + given,
+    )
     return found
 
 

@@ -72,7 +72,7 @@ def erase_minors(workspace: Workspace, is_embedded: bool = False) -> None:
     if photos:
         say(f"Erased {len(photos):,} photos of people under 18, from the workspace and its exports.")
         for folder in held.exports_elsewhere:
-            say(f"Warning: the export in {folder} is outside the workspace. Export it again, or delete it.")
+            say(f"Warning: they may still be in {folder}. Export it again, or delete it.")
 
 
 def restore_adults(db: Connection) -> None:
