@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.stock import Stock
 from webface.demo.sample_data import load_portraits
@@ -59,6 +59,13 @@ def test_a_face_that_fills_the_frame_is_found(detector, portraits, scale):
         tight = ImageOps.scale(portrait.crop((6, 20, 86, 108)), scale)
         [face] = detector.detect(tight, 40)
         assert iou_and_containment([0, 0, *tight.size], face)[0] > 0.4
+
+
+def test_most_masked_faces_that_fill_the_frame_are_found(detector, portraits):
+    crops = [portrait.crop((6, 20, 86, 108)) for portrait in portraits[:12]]
+    for crop in crops:
+        ImageDraw.Draw(crop).rectangle((0, 44, 80, 88), "black")
+    assert sum(len(detector.detect(crop, 40)) == 1 for crop in crops) >= 6
 
 
 def test_each_face_of_a_huge_photo_is_found_once_wherever_the_tiles_are_cut(detector, portraits):

@@ -125,15 +125,20 @@ def warp(image: Image.Image, transform: Floats, size: tuple[int, int]) -> Image.
 
 
 def square_crop(
-    image: Image.Image, corner: Sequence[float], side: float, size: int, resample: Image.Resampling
+    image: Image.Image,
+    corner: Sequence[float],
+    side: float,
+    size: int,
+    resample: Image.Resampling,
+    fill: str = "black",
 ) -> Image.Image:
-    """Return the square with this top left corner and side, scaled to `size`. It is black beyond the photo.
+    """Return the square with this top left corner and side, scaled to `size`. It is `fill` beyond the photo.
 
     Only the part inside the photo is scaled, so a square far larger than the photo costs no more.
     """
     x, y = corner
     scale = size / side
-    crop = Image.new("RGB", (size, size))
+    crop = Image.new("RGB", (size, size), fill)
     left, right = max(ceil(-x * scale), 0), min(floor((image.width - x) * scale), size)
     top, bottom = max(ceil(-y * scale), 0), min(floor((image.height - y) * scale), size)
     if left < right and top < bottom:

@@ -5,6 +5,7 @@ The second refines each small or low-scoring candidate on a crop around it.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -19,7 +20,6 @@ from webface.vision.pack import PackNetwork
 # Sizes, in pixels of the network's input.
 _SCAN_FACE_SIZE = 13  # the scan shrinks the photo until the smallest wanted face is about this large
 _RELIABLE_FACE_SIZE = 24  # below this, landmarks are too rough to align on
-_REFINE_SIDE = 128  # of the crop on which a candidate is refined; the face is half of it
 _PYRAMID_TOP_SIDE = 192  # at this size, the network finds even a face that fills most of the photo
 _TILE_SIDE = 1280  # a larger image is scanned in tiles, which bounds memory
 _TILE_OVERLAP = 256
@@ -36,6 +36,20 @@ _CONFIDENT_SCORE = 0.6  # a face that needs no refining, unless it is small
 _REFINE_IOU = 0.3  # above this, a refined detection is of the same face as its candidate
 
 
+@dataclass(frozen=True)
+class _Framing:
+    """How the network is shown a square around a box."""
+
+    margin: float  # the square's side, in sides of the box
+    side: int  # of the network's input
+    fill: str  # the colour beyond the photo
+
+
+_REFINE_FRAMING = _Framing(2, 128, "black")
+# A masked face needs more pixels, and a dark mask or cap has no outline against black.
+_OCCLUDED_FRAMING = _Framing(1.5, 160, "grey")
+
+
 class Detector:
     """A pack's detector, loaded on "cpu" or "cuda"."""
 
@@ -50,9 +64,14 @@ class Detector:
         # Shrinking by a whole number is several times as quick.
         shrink = min_face // _SCAN_FACE_SIZE or min_face / _SCAN_FACE_SIZE
         faces = self._refine(image, self._scan_pyramid(image, shrink), min_face, shrink)
+        whole: Detection = [0, 0, *image.size]
         if not faces:
             # Detectors need context around a face, and a tight crop has none, so try again with a margin.
-            faces = self._refine(image, self._detect_around(image, [0, 0, *image.size]), min_face, shrink)
+            faces = self._refine(image, self._detect_around(image, whole, _REFINE_FRAMING), min_face, shrink)
+        if not faces:
+            candidates = self._detect_around(image, whole, _OCCLUDED_FRAMING)
+            large = [face for face in candidates if longer_side(face) >= min(image.size) / 2]
+            faces = self._refine(image, large, min_face, shrink)
         return np.array(sorted(faces), np.float32).reshape(-1, 15)
 
     def _scan_pyramid(self, image: Image.Image, shrink: float) -> list[Detection]:
@@ -95,7 +114,7 @@ class Detector:
             if face[SCORE] < _CONFIDENT_SCORE or longer_side(face) < _RELIABLE_FACE_SIZE * shrink:
                 matches = [
                     refined
-                    for refined in self._detect_around(image, face)
+                    for refined in self._detect_around(image, face, _REFINE_FRAMING)
                     if refined[SCORE] >= _FACE_SCORE and iou_and_containment(face, refined)[0] > _REFINE_IOU
                 ]
                 face = max(matches, key=lambda match: match[SCORE], default=face)
@@ -103,12 +122,12 @@ class Detector:
                 faces.append(face)
         return nms(faces)
 
-    def _detect_around(self, image: Image.Image, box: Detection) -> list[Detection]:
-        """Return the candidates in a square around the box, of twice its size."""
-        side = 2 * longer_side(box)
+    def _detect_around(self, image: Image.Image, box: Detection, framing: _Framing) -> list[Detection]:
+        """Return the candidates in a square around the box."""
+        side = framing.margin * longer_side(box)
         corner = (box[0] + box[2] - side) / 2, (box[1] + box[3] - side) / 2
-        square = square_crop(image, corner, side, _REFINE_SIDE, Image.Resampling.BILINEAR)
-        return self._run_network(square, (0, 0, *square.size), corner, side / _REFINE_SIDE)
+        square = square_crop(image, corner, side, framing.side, Image.Resampling.BILINEAR, framing.fill)
+        return self._run_network(square, (0, 0, *square.size), corner, side / framing.side)
 
     def _run_network(
         self, image: Image.Image, tile: tuple[int, int, int, int], corner: tuple[float, float], shrink: float
