@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from webface.rules.reasons import Reason
 from webface.util.files import read_verified
+from webface.vision.truncated_jpeg import complete_jpeg
 
 MAX_BYTES = 100_000_000
 MAX_PIXELS = 200_000_000
@@ -61,15 +62,14 @@ def decode_downscaled(source: Path | bytes, shrink: float) -> tuple[Image.Image,
 
     Return the image, and its scale relative to the full size.
     """
-    with _open_image(source) as image:
-        width, height = image.size
-        scale = 1.0
-        if shrink >= 2 and image.format in _JPEG_FORMATS:
-            draft = image.draft(None, (ceil(width / shrink), ceil(height / shrink)))
-            scale = draft[1][2] / width if draft else 1.0
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image), scale
+    image, scale, _ = _decode(source, shrink)
+    return image, scale
+
+
+def decode_with_mask(source: Path | bytes) -> tuple[Image.Image, Image.Image | None]:
+    """Decode as `decode` does. For a JPEG that lacks its last bytes, also return a mask of what they held."""
+    image, _, missing = _decode(source, 1)
+    return image, missing
 
 
 def read_header(data: bytes) -> ImageHeader:
@@ -88,6 +88,33 @@ def format_suffix(path: Path) -> str:
     """Return the file suffix, such as "jpg", of the format that the file really has."""
     with _open_image(path) as image:
         return "jpg" if image.format in _JPEG_FORMATS else str(image.format).lower()
+
+
+def _decode(source: Path | bytes, shrink: float) -> tuple[Image.Image, float, Image.Image | None]:
+    """Return the image, its scale, and the full-size mask of its missing pixels if it is truncated."""
+    data = read_verified(source) if isinstance(source, Path) else source
+    with _open_image(data) as image:
+        try:
+            return *_load_pixels(image, shrink), None
+        except OSError as error:
+            is_truncated_jpeg = image.format in _JPEG_FORMATS and "truncated" in str(error)
+            if not (is_truncated_jpeg and (completed := complete_jpeg(data))):
+                raise
+        data, missing = completed
+        with _open_image(data) as whole:
+            missing.getexif()[ExifTags.Base.Orientation] = whole.getexif().get(ExifTags.Base.Orientation, 1)
+            return *_load_pixels(whole, shrink), ImageOps.exif_transpose(missing)
+
+
+def _load_pixels(image: Image.Image, shrink: float) -> tuple[Image.Image, float]:
+    width, height = image.size
+    scale = 1.0
+    if shrink >= 2 and image.format in _JPEG_FORMATS:
+        draft = image.draft(None, (ceil(width / shrink), ceil(height / shrink)))
+        scale = draft[1][2] / width if draft else 1.0
+    image.load()
+    ImageOps.exif_transpose(image, in_place=True)
+    return _to_rgb(image), scale
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from webface.errors import WebfaceError
 from webface.rules.reasons import Reason
@@ -24,7 +24,7 @@ from webface.vision.alignment import (
 )
 from webface.vision.boxes import BOX, LANDMARKS, SCORE
 from webface.vision.detector import Detector
-from webface.vision.images import BrokenImageError, decode, format_suffix
+from webface.vision.images import BrokenImageError, decode, decode_with_mask, format_suffix
 from webface.vision.pack import Pack
 from webface.vision.recogniser import BATCH_SIZE, Recogniser
 
@@ -67,7 +67,7 @@ def detect_faces(
     def detect_and_crop() -> Iterator[Image.Image]:
         for photo_id, path in photos:
             try:
-                image = decode(path)
+                image, missing = decode_with_mask(path)
             except BrokenImageError as error:
                 results.append(PhotoDetections(photo_id, reason=error.reason, detail=str(error)))
                 continue
@@ -78,6 +78,9 @@ def detect_faces(
                 detections, yaw = aligned_face
                 yaws = [yaw]
                 suffix = format_suffix(path)
+            if missing and _may_lack_face_pixels(missing, detections):
+                results.append(PhotoDetections(photo_id, reason=Reason.BROKEN_IMAGE, detail="it is cut off"))
+                continue
             reason = None if len(detections) else Reason.NO_FACE
             results.append(PhotoDetections(photo_id, image.size, detections, yaws, suffix, reason=reason))
             if embed:
@@ -136,6 +139,15 @@ def _face_of_aligned_crop(image: Image.Image, detections: Floats) -> tuple[Float
         if is_aligned(points):
             return np.array([[*face[BOX], *ARCFACE_LANDMARKS.ravel(), face[SCORE]]]), estimate_yaw(points)
     return None
+
+
+def _may_lack_face_pixels(missing: Image.Image, detections: Floats) -> bool:
+    """Return whether a mask of missing pixels reaches into a face, or may be why none was found."""
+    faces = Image.new("1", missing.size, not len(detections))
+    for box in detections[:, BOX].tolist():
+        # The corners of a box are background, and a tight crop's last pixels lie there.
+        ImageDraw.Draw(faces).ellipse(box, fill=1)
+    return bool((np.asarray(faces) & np.asarray(missing)).any())
 
 
 def _extract_features(pack: Pack, device: str, crops: Iterable[Image.Image]) -> list[FaceFeatures]:
