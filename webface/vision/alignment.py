@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from math import ceil, floor
+from math import atan2, ceil, floor, pi
 
 import numpy as np
 from PIL import Image
@@ -19,6 +19,7 @@ ARCFACE_LANDMARKS = np.array(
 ALIGNED_DETECTION = np.array([18, 4, 94, 112, *ARCFACE_LANDMARKS.ravel(), 0])
 _ALIGNED_TOLERANCE = 10  # pixels; two detectors' landmarks differ by less, even on a profile
 _MAX_SUPERSAMPLING = 8
+_QUARTER_TURN = np.array([[0, 1], [-1, 0]])  # anticlockwise, where y points down
 PATCH_SIZE = 32
 PROFILE_YAW = 0.2  # from this value of `estimate_yaw` on, a face is a profile
 
@@ -43,12 +44,29 @@ def alignment_transform(landmarks: Floats, spec: CropSpec) -> Floats:
     return similarity_transform(midpoints, np.array([[(spec.width - 1) / 2, row] for row in spec.rows]))
 
 
-def loose_transform(box: Floats) -> Floats:
-    """Return the transform that centres a box (4,) in the loose crop. It does not rotate."""
+def loose_transform(box: Floats, turns: int = 0) -> Floats:
+    """Return the transform that centres a box (4,) in the loose crop. It rotates only by quarter turns."""
     x1, y1, x2, y2 = map(float, box)
     scale = LOOSE_SIZE / (LOOSE_MARGIN * ((x2 - x1) * (y2 - y1)) ** 0.5)
-    centre = LOOSE_SIZE / 2
-    return np.array([[scale, 0, centre - scale * (x1 + x2) / 2], [0, scale, centre - scale * (y1 + y2) / 2]])
+    shift = LOOSE_SIZE / 2 - scale * np.array([x1 + x2, y1 + y2]) / 2
+    rotation = np.linalg.matrix_power(_QUARTER_TURN, turns)
+    return np.column_stack([scale * rotation, turn_points(shift, (LOOSE_SIZE, LOOSE_SIZE), turns)])
+
+
+def quarter_turns(landmarks: Floats) -> int:
+    """Return how many anticlockwise quarter turns, 0 to 3, make a face's landmarks (5, 2) most upright."""
+    # From the eyes to the mouth, since a profile's eyes are too close together to give a direction.
+    right, down = (landmarks[3:] - landmarks[:2]).sum(axis=0).tolist()
+    return round(atan2(-right, down) / (pi / 2)) % 4
+
+
+def turn_points(points: Floats, size: tuple[int, int], turns: int) -> Floats:
+    """Return where points (..., 2) lie after anticlockwise quarter turns of their image, of this size."""
+    width, height = size
+    for _ in range(turns % 4):
+        points = points @ _QUARTER_TURN.T + [0, width - 1]
+        width, height = height, width
+    return points
 
 
 def transform_points(points: Floats, transform: Floats) -> Floats:
@@ -75,11 +93,12 @@ def align(image: Image.Image, landmarks: Floats, spec: CropSpec) -> Pixels:
     return np.asarray(crop).reshape(spec.shape)
 
 
-def loose_crop(image: Image.Image, box: Floats) -> Image.Image:
-    """Return the crop in LFW's framing of the face in `box` (4,)."""
+def loose_crop(image: Image.Image, box: Floats, turns: int = 0) -> Image.Image:
+    """Return the crop in LFW's framing of the face in `box` (4,), after anticlockwise quarter turns."""
     (scale, _, shift_x), (_, _, shift_y) = loose_transform(box).tolist()
     corner = -shift_x / scale, -shift_y / scale
-    return square_crop(image, corner, LOOSE_SIZE / scale, LOOSE_SIZE, Image.Resampling.BICUBIC)
+    crop = square_crop(image, corner, LOOSE_SIZE / scale, LOOSE_SIZE, Image.Resampling.BICUBIC)
+    return crop.rotate(90 * turns)
 
 
 def face_patch(aligned: Image.Image) -> bytes:

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageStat
 from webface.errors import WebfaceError
 from webface.util.arrays import Floats
 from webface.util.files import read_verified
-from webface.vision.alignment import align, alignment_transform, loose_crop, loose_transform
+from webface.vision.alignment import align, alignment_transform, loose_crop, loose_transform, quarter_turns
 from webface.vision.crop_specs import ALIGNED_CROPS, CropKind
 from webface.vision.images import BrokenImageError, decode_downscaled
 
@@ -36,7 +36,9 @@ def crop_transform(kind: CropKind | None, box: Floats, landmarks: Floats) -> Flo
     """Return the transform (2, 3) from the photo to this kind of crop. For None it is the identity."""
     if kind is None:
         return np.eye(2, 3)
-    return loose_transform(box) if kind == "loose" else alignment_transform(landmarks, ALIGNED_CROPS[kind])
+    if kind == "loose":
+        return loose_transform(box, quarter_turns(landmarks))
+    return alignment_transform(landmarks, ALIGNED_CROPS[kind])
 
 
 def render_crops(jobs: list[CropJob]) -> list[bytes]:
@@ -55,7 +57,7 @@ def _render(job: CropJob) -> bytes:
         raise WebfaceError(f"The stored photo {job.photo!s:.200} has been damaged: {error}.") from error
     _mask_faces(image, job.hidden * scale, spared=job.box * scale)
     if job.kind == "loose":
-        crop = loose_crop(image, job.box * scale)
+        crop = loose_crop(image, job.box * scale, quarter_turns(job.landmarks))
     else:
         landmarks = (job.landmarks + 0.5) * scale - 0.5
         crop = Image.fromarray(align(image, landmarks, ALIGNED_CROPS[job.kind]).squeeze())

@@ -30,7 +30,7 @@ _PYRAMID_STEP = 4  # the ratio of one level's size to the next one's
 
 # Thresholds on the network's score.
 _CANDIDATE_SCORE = 0.15  # worth refining
-_FACE_SCORE = 0.5  # a face
+FACE_SCORE = 0.5  # a face
 _CONFIDENT_SCORE = 0.6  # a face that needs no refining, unless it is small
 
 _REFINE_IOU = 0.3  # above this, a refined detection is of the same face as its candidate
@@ -44,10 +44,18 @@ class _Framing:
     side: int  # of the network's input
     fill: str  # the colour beyond the photo
 
+    def crop(self, image: Image.Image, box: Detection) -> tuple[Image.Image, tuple[float, float], float]:
+        """Return the square, its top left corner in the photo, and how many times larger it is there."""
+        side = self.margin * longer_side(box)
+        corner = (box[0] + box[2] - side) / 2, (box[1] + box[3] - side) / 2
+        square = square_crop(image, corner, side, self.side, Image.Resampling.BILINEAR, self.fill)
+        return square, corner, side / self.side
+
 
 _REFINE_FRAMING = _Framing(2, 128, "black")
 # A masked face needs more pixels, and a dark mask or cap has no outline against black.
 _OCCLUDED_FRAMING = _Framing(1.5, 160, "grey")
+_TURN_FRAMING = _Framing(1.5, 64, "grey")  # four of these cost as much as one refinement
 
 
 class Detector:
@@ -73,6 +81,13 @@ class Detector:
             large = [face for face in candidates if longer_side(face) >= min(image.size) / 2]
             faces = self._refine(image, large, min_face, shrink)
         return np.array(sorted(faces), np.float32).reshape(-1, 15)
+
+    def score_quarter_turns(self, image: Image.Image, face: Detection) -> list[float]:
+        """Return the face's score on a small crop that is turned anticlockwise by 0, 1, 2 and 3 quarters."""
+        square, _, _ = _TURN_FRAMING.crop(image, face)
+        turned = (square.rotate(90 * turns) for turns in range(4))
+        runs = (self._run_network(crop, (0, 0, *crop.size), (0, 0), 1) for crop in turned)
+        return [max((candidate[SCORE] for candidate in candidates), default=0) for candidates in runs]
 
     def _scan_pyramid(self, image: Image.Image, shrink: float) -> list[Detection]:
         """Return the candidates in the image at 1/`shrink` of its size, and larger ones at coarser levels."""
@@ -115,19 +130,17 @@ class Detector:
                 matches = [
                     refined
                     for refined in self._detect_around(image, face, _REFINE_FRAMING)
-                    if refined[SCORE] >= _FACE_SCORE and iou_and_containment(face, refined)[0] > _REFINE_IOU
+                    if refined[SCORE] >= FACE_SCORE and iou_and_containment(face, refined)[0] > _REFINE_IOU
                 ]
                 face = max(matches, key=lambda match: match[SCORE], default=face)
-            if face[SCORE] >= _FACE_SCORE and longer_side(face) >= min_face:
+            if face[SCORE] >= FACE_SCORE and longer_side(face) >= min_face:
                 faces.append(face)
         return nms(faces)
 
     def _detect_around(self, image: Image.Image, box: Detection, framing: _Framing) -> list[Detection]:
         """Return the candidates in a square around the box."""
-        side = framing.margin * longer_side(box)
-        corner = (box[0] + box[2] - side) / 2, (box[1] + box[3] - side) / 2
-        square = square_crop(image, corner, side, framing.side, Image.Resampling.BILINEAR, framing.fill)
-        return self._run_network(square, (0, 0, *square.size), corner, side / framing.side)
+        square, corner, shrink = framing.crop(image, box)
+        return self._run_network(square, (0, 0, *square.size), corner, shrink)
 
     def _run_network(
         self, image: Image.Image, tile: tuple[int, int, int, int], corner: tuple[float, float], shrink: float

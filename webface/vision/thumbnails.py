@@ -21,14 +21,13 @@ def photo_thumbnail(path: Path, size: tuple[int, int]) -> bytes:
     return as_jpeg(image)
 
 
-def face_thumbnail(path: Path, box: Floats) -> bytes:
-    """Return a square JPEG of the face in `box` (4,), with a margin."""
+def face_thumbnail(path: Path, box: Floats, turns: int) -> bytes:
+    """Return a square JPEG of the face in `box` (4,), with a margin, after anticlockwise quarter turns."""
     side = _MARGIN * max(float((box[2:] - box[:2]).max()), 1)
     image, scale = decode_downscaled(path, side / _FACE_SIDE)
     corner = (box[:2] + box[2:] - side) / 2
-    return as_jpeg(
-        square_crop(image, (corner * scale).tolist(), side * scale, _FACE_SIDE, Image.Resampling.BICUBIC)
-    )
+    crop = square_crop(image, (corner * scale).tolist(), side * scale, _FACE_SIDE, Image.Resampling.BICUBIC)
+    return as_jpeg(crop.rotate(90 * turns))
 
 
 def as_jpeg(image: Image.Image) -> bytes:

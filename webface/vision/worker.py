@@ -25,6 +25,7 @@ from webface.vision.alignment import (
 from webface.vision.boxes import BOX, LANDMARKS, SCORE
 from webface.vision.detector import Detector
 from webface.vision.images import BrokenImageError, decode, decode_with_mask, format_suffix
+from webface.vision.orientation import detect_in_any_orientation
 from webface.vision.pack import Pack
 from webface.vision.recogniser import BATCH_SIZE, Recogniser
 
@@ -71,7 +72,7 @@ def detect_faces(
             except BrokenImageError as error:
                 results.append(PhotoDetections(photo_id, reason=error.reason, detail=str(error)))
                 continue
-            detections = loaded_detector(pack.detector, device).detect(image, min_face)
+            detections = detect_in_any_orientation(loaded_detector(pack.detector, device), image, min_face)
             yaws: list[float | None] = [estimate_yaw(points) for points in _landmarks(detections)]
             suffix = None
             if aligned_face := _face_of_aligned_crop(image, detections):

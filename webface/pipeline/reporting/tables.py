@@ -16,6 +16,7 @@ from webface.db.cached_counts import CachedCount
 from webface.db.photo_store import PhotoStore
 from webface.rules.reasons import Reason
 from webface.util.console import log
+from webface.vision.alignment import quarter_turns
 from webface.vision.thumbnails import face_thumbnail
 
 # People and images, from Huang et al. 2007 and Yi et al. 2014.
@@ -101,6 +102,7 @@ def sample_faces(db: Connection, store: PhotoStore) -> list[tuple[str, list[str]
     def thumbnails(subject_id: int) -> Iterator[str]:
         for face in db.execute(faces.where(s.assignments.c.subject_id == subject_id).limit(_SHOWN_FACES)):
             box = np.array([face.x1, face.y1, face.x2, face.y2])
-            yield b64encode(face_thumbnail(store.path(face.sha256), box)).decode()
+            turns = quarter_turns(face.landmarks.reshape(5, 2))
+            yield b64encode(face_thumbnail(store.path(face.sha256), box, turns)).decode()
 
     return [(names[subject_id], list(thumbnails(subject_id))) for subject_id in list(names)[:_SHOWN_SUBJECTS]]
