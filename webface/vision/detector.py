@@ -55,7 +55,8 @@ class _Framing:
 _REFINE_FRAMING = _Framing(2, 128, "black")
 # A masked face needs more pixels, and a dark mask or cap has no outline against black.
 _OCCLUDED_FRAMING = _Framing(1.5, 160, "grey")
-_TURN_FRAMING = _Framing(1.5, 64, "grey")  # four of these cost as much as one refinement
+_TURNED_FACE_FRAMING = _Framing(1.5, 64, "grey")  # four of these cost as much as one refinement
+_TURNED_PHOTO_FRAMING = _Framing(1.15, 224, "grey")  # its cost does not grow with the photo
 
 
 class Detector:
@@ -82,12 +83,19 @@ class Detector:
             faces = self._refine(image, large, min_face, shrink)
         return np.array(sorted(faces), np.float32).reshape(-1, 15)
 
-    def score_quarter_turns(self, image: Image.Image, face: Detection) -> list[float]:
-        """Return the face's score on a small crop that is turned anticlockwise by 0, 1, 2 and 3 quarters."""
-        square, _, _ = _TURN_FRAMING.crop(image, face)
-        turned = (square.rotate(90 * turns) for turns in range(4))
-        runs = (self._run_network(crop, (0, 0, *crop.size), (0, 0), 1) for crop in turned)
-        return [max((candidate[SCORE] for candidate in candidates), default=0) for candidates in runs]
+    def score_turned_face(self, image: Image.Image, face: Detection) -> dict[int, float]:
+        """Return the face's score on a small crop, by anticlockwise quarter turns from 0 to 3."""
+        square, _, _ = _TURNED_FACE_FRAMING.crop(image, face)
+        return {turns: self._best_score(square.rotate(90 * turns)) for turns in range(4)}
+
+    def score_turned_photo(self, image: Image.Image) -> dict[int, float]:
+        """Return the best score on a small copy of the photo, by anticlockwise quarter turns from 1 to 3."""
+        square, _, _ = _TURNED_PHOTO_FRAMING.crop(image, [0, 0, *image.size])
+        return {turns: self._best_score(square.rotate(90 * turns)) for turns in (1, 2, 3)}
+
+    def _best_score(self, square: Image.Image) -> float:
+        candidates = self._run_network(square, (0, 0, *square.size), (0, 0), 1)
+        return max((candidate[SCORE] for candidate in candidates), default=0)
 
     def _scan_pyramid(self, image: Image.Image, shrink: float) -> list[Detection]:
         """Return the candidates in the image at 1/`shrink` of its size, and larger ones at coarser levels."""

@@ -13,6 +13,7 @@ from webface.vision.boxes import BOX, LANDMARKS, SCORE
 from webface.vision.detector import FACE_SCORE, Detector
 
 _UPRIGHT_SCORE = 0.8  # a face upside down hardly ever scores this
+_PROMISING_SCORE = 0.25  # on a small copy of a photo in which no face was found
 _SIDEWAYS_PENALTY = 0.2  # off the score of a face that does not look upright
 _TURN_MARGIN = 0.05  # by which a turn's evidence must exceed that of the photo as it is
 
@@ -35,11 +36,15 @@ def detect_in_any_orientation(detector: Detector, image: Image.Image, min_face: 
 
 
 def _turns_worth_scanning(detector: Detector, image: Image.Image, faces: Floats) -> list[int]:
-    """Return the turns at which the best face scores at least as well as it does now. With no face, all."""
+    """Return the turns that look promising on a small crop, which costs far less than a scan."""
     if not len(faces):
-        return [1, 2, 3]
-    scores = detector.score_quarter_turns(image, faces[faces[:, SCORE].argmax()].tolist())
-    return [turns for turns in (1, 2, 3) if scores[turns] >= scores[0]]
+        scores, needed = detector.score_turned_photo(image), _PROMISING_SCORE
+    else:
+        best = faces[:, SCORE].argmax()
+        scores = detector.score_turned_face(image, faces[best].tolist())
+        # A masked face can score as little upright as upside down, and most photos are upright.
+        needed = max(scores[0], FACE_SCORE if _looks_upright(faces)[best] else 0)
+    return [turns for turns in (1, 2, 3) if scores[turns] >= needed]
 
 
 def _looks_upright(faces: Floats) -> Bools:

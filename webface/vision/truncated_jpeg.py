@@ -28,8 +28,8 @@ def complete_jpeg(data: bytes) -> tuple[bytes, Image.Image] | None:
     # for the next restart marker.
     restart = bytes([0xFF, 0xD0 + len(_RESTART.findall(data, start)) % 8])
     other = Image.open(io.BytesIO(data + _FILLER + restart + _FILLER + _END_OF_IMAGE), formats=["JPEG"])
-    missing = np.atleast_3d(np.asarray(ImageChops.difference(image, other))).any(axis=2)
-    if len(rows := missing.any(axis=1).nonzero()[0]):
+    missing = np.atleast_3d(ImageChops.difference(image, other)).max(axis=2) > 0
+    if len(rows := np.flatnonzero(missing.any(axis=1))):
         # All that comes after the filler is missing too.
         missing = np.logical_or.accumulate(np.logical_or.accumulate(missing, axis=0), axis=1)
         missing[rows[0] + _BLOCK_HEIGHT + 1 :] = True  # colour is interpolated into the row above
