@@ -13,6 +13,7 @@ from webface.util.files import read_verified
 from webface.vision.alignment import align, alignment_transform, loose_crop, loose_transform, quarter_turns
 from webface.vision.crop_specs import ALIGNED_CROPS, CropKind
 from webface.vision.images import BrokenImageError, decode_downscaled
+from webface.vision.truncated_jpeg import with_end_marker
 
 JPEG_QUALITY = 95
 
@@ -48,7 +49,7 @@ def render_crops(jobs: list[CropJob]) -> list[bytes]:
 
 def _render(job: CropJob) -> bytes:
     if job.kind is None:
-        return read_verified(job.photo) if isinstance(job.photo, Path) else job.photo
+        return with_end_marker(read_verified(job.photo) if isinstance(job.photo, Path) else job.photo)
     # Twice the crop's resolution is as good as the full size, and a large JPEG decodes much faster at it.
     shrink = 0.5 / float(np.hypot(*job.transform[0, :2]))
     try:

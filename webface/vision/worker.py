@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from webface.errors import WebfaceError
 from webface.rules.reasons import Reason
@@ -28,6 +28,7 @@ from webface.vision.images import BrokenImageError, decode, decode_with_mask, fo
 from webface.vision.orientation import detect_in_any_orientation
 from webface.vision.pack import Pack
 from webface.vision.recogniser import BATCH_SIZE, Recogniser
+from webface.vision.truncated_jpeg import may_cut_a_face
 
 DetectJob = list[tuple[int, Path]]  # each photo's id and file
 EmbedJob = list[tuple[Path, list[int], Floats]]  # each photo's file, face ids (n) and landmarks (n, 5, 2)
@@ -79,7 +80,7 @@ def detect_faces(
                 detections, yaw = aligned_face
                 yaws = [yaw]
                 suffix = format_suffix(path)
-            if missing and _may_lack_face_pixels(missing, detections):
+            if missing is not None and may_cut_a_face(missing, detections[:, BOX]):
                 results.append(PhotoDetections(photo_id, reason=Reason.BROKEN_IMAGE, detail="it is cut off"))
                 continue
             reason = None if len(detections) else Reason.NO_FACE
@@ -140,15 +141,6 @@ def _face_of_aligned_crop(image: Image.Image, detections: Floats) -> tuple[Float
         if is_aligned(points):
             return np.array([[*face[BOX], *ARCFACE_LANDMARKS.ravel(), face[SCORE]]]), estimate_yaw(points)
     return None
-
-
-def _may_lack_face_pixels(missing: Image.Image, detections: Floats) -> bool:
-    """Return whether a mask of missing pixels reaches into a face, or may be why none was found."""
-    faces = Image.new("1", missing.size, not len(detections))
-    for box in detections[:, BOX].tolist():
-        # The corners of a box are background, and a tight crop's last pixels lie there.
-        ImageDraw.Draw(faces).ellipse(box, fill=1)
-    return bool((np.asarray(faces) & np.asarray(missing)).any())
 
 
 def _extract_features(pack: Pack, device: str, crops: Iterable[Image.Image]) -> list[FaceFeatures]:
