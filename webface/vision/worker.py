@@ -73,7 +73,7 @@ def detect_faces(
             except BrokenImageError as error:
                 results.append(PhotoDetections(photo_id, reason=error.reason, detail=str(error)))
                 continue
-            detections = detect_in_any_orientation(loaded_detector(pack.detector, device), image, min_face)
+            detections = _detect(loaded_detector(pack.detector, device), image, min_face)
             yaws: list[float | None] = [estimate_yaw(points) for points in _landmarks(detections)]
             suffix = None
             if aligned_face := _face_of_aligned_crop(image, detections):
@@ -126,6 +126,12 @@ def _decode_stored(path: Path) -> Image.Image:
         return decode(path)
     except BrokenImageError as error:
         raise WebfaceError(f"The stored photo {path} has been damaged: {error}.") from error
+
+
+def _detect(detector: Detector, image: Image.Image, min_face: int) -> Floats:
+    if image.size == (ARCFACE_SIZE, ARCFACE_SIZE):  # an aligned crop is upright, even if it scores low
+        return detector.detect(image, min_face)
+    return detect_in_any_orientation(detector, image, min_face)
 
 
 def _face_of_aligned_crop(image: Image.Image, detections: Floats) -> tuple[Floats, float | None] | None:
