@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import cleaning, gallery, kills, networks, publishing, review_queue, review_speed, scale
+from benchmarks import cleaning, gallery, hard, kills, networks, publishing, review_queue, review_speed, scale
 from benchmarks.figures import Figure
 from benchmarks.gallery import Gallery
 from webface.demo.pack import build_sample_pack
@@ -22,6 +22,7 @@ MEASURES = (
     "cleaning",
     "audit",
     "overlap",
+    "hard",
     "publish",
 )
 ON_REQUEST = ("queue", "review-speed", "scale", "kills")  # slow, so they run only when --only names them
@@ -36,6 +37,9 @@ def main() -> None:
         "--gallery-tool", type=Path, help="default: tools/gallery.py beside the data's folder"
     )
     parser.add_argument("--lfw", type=Path, help="all of LFW, without which overlap is not measured")
+    parser.add_argument(
+        "--hard", type=Path, help="the folder with rof/, bollywood/ and celeba/, for the hard benchmarks"
+    )
     parser.add_argument("--seed", type=int, default=1, help="the gallery's seed")
     parser.add_argument("--only", choices=MEASURES + ON_REQUEST, nargs="+", default=MEASURES)
     args = parser.parse_args()
@@ -66,6 +70,12 @@ def main() -> None:
                 unzip("cfp"), args.lfw.resolve(), shared_people, pack, scratch / "overlap"
             )
 
+        def hard_faces() -> Iterator[Figure]:
+            if not args.hard:
+                return iter([Figure("Hard faces", "not measured: give --hard")])
+            sets = hard.HardSets(args.hard.resolve(), tool.parent, pack, scratch / "hard")
+            return hard.hard_faces(sets, args.seed)
+
         measures: dict[str, Callable[[], Iterator[Figure]]] = {
             "labels": lambda: gallery.label_quality(base_gallery, pack, scratch / "crawled"),
             "crawl": lambda: gallery.crawl_speed(base_gallery, scratch),
@@ -75,6 +85,7 @@ def main() -> None:
             "cleaning": lambda: cleaning.cleaning_steps(base_gallery, make_noisy_gallery(), pack, scratch),
             "audit": lambda: cleaning.label_noise(unzip("cfp"), pack, scratch / "audit", args.seed),
             "overlap": overlap,
+            "hard": hard_faces,
             "queue": lambda: review_queue.queue(tool, portraits, pack, args.seed, scratch / "queue"),
             "review-speed": lambda: review_speed.speed(scratch / "large"),
             "publish": lambda: publishing.export_and_erase(base_gallery, pack, scratch / "publish"),

@@ -26,7 +26,7 @@ def cleaning_steps(base: Gallery, noisy: Gallery, pack: Path, scratch: Path) -> 
         return gallery.score(workspace)
 
     # The copy is edited in place, so that the second build takes it as the same source.
-    rows = _read_csv(base.folder / "photos.csv")
+    rows = read_csv(base.folder / "photos.csv")
     photo_list = base.folder / "changing.csv"
     _write_csv(photo_list, rows)
     baseline = build_and_score(base, photo_list)
@@ -60,7 +60,7 @@ def label_noise(cfp: Path, pack: Path, workspace: Path, seed: int) -> Iterator[F
         image.rename(wrong_folder / f"moved_{number}.jpg")
     webface("build", cfp, "-w", workspace, "--pack", pack, "--exclude", "none", "--min-images", 1)
 
-    kept = [Path(row["image"]).name for row in _read_csv(workspace / "dataset/manifest.csv")]
+    kept = [Path(row["image"]).name for row in read_csv(workspace / "dataset/manifest.csv")]
     missed = sum(name.startswith("moved") for name in kept)
     yield Figure(
         f"CFP: caught, of {moved} moved images", f"{1 - missed / moved:.1%}", "≥ 99%", missed <= moved / 100
@@ -69,7 +69,7 @@ def label_noise(cfp: Path, pack: Path, workspace: Path, seed: int) -> Iterator[F
         share = sum(name.startswith(pose) for name in kept) / len(list(cfp.glob(f"*/{pose}*")))
         yield Figure(f"CFP: other {pose} images kept", f"{share:.1%}", f"≥ {target:.0%}", share >= target)
     yield _estimate_figure("CFP", workspace, missed)
-    yield Figure("CFP: people merged", str(_status(workspace)["subjects"]["dropped"].get("merged", 0)))
+    yield Figure("CFP: people merged", str(status(workspace)["subjects"]["dropped"].get("merged", 0)))
 
 
 def overlap(cfp: Path, lfw: Path, shared_people: Path, pack: Path, workspace: Path) -> Iterator[Figure]:
@@ -80,7 +80,7 @@ def overlap(cfp: Path, lfw: Path, shared_people: Path, pack: Path, workspace: Pa
 
     def removed_by_build(*options: object) -> set[str]:
         webface("build", cfp, "-w", workspace, "--pack", pack, "--exclude", lfw, "--min-images", 1, *options)
-        excluded = _read_csv(workspace / "dataset/excluded.csv")
+        excluded = read_csv(workspace / "dataset/excluded.csv")
         return {row["id"] for row in excluded if row["reason"] == "overlap"}
 
     def figure(title: str, removed: set[str], expected: set[str], min_recall: float | None) -> Figure:
@@ -92,7 +92,7 @@ def overlap(cfp: Path, lfw: Path, shared_people: Path, pack: Path, workspace: Pa
         is_met = true_positives >= min_recall * len(expected) and false_positives <= 6
         return Figure(title, text, f"≥ {min_recall:.0%}, and ≤ 6", is_met)
 
-    people = {row["cfp"] for row in _read_csv(shared_people)}
+    people = {row["cfp"] for row in read_csv(shared_people)}
     yield figure(
         "CFP's LFW people removed by name alone", removed_by_build("--skip", "face-overlap"), people, None
     )
@@ -120,20 +120,22 @@ def _count_wrong_labels(metrics: Metrics) -> int:
     return round(metrics["faces"] * (1 - metrics["precision"]))
 
 
-def _estimate_figure(title: str, workspace: Path, wrong: int) -> Figure:
+def estimate_figure(title: str, expected: float, wrong: float, factor: float = 3) -> Figure:
     """Compare the number of wrong labels that `status` expects with the true number."""
-    expected = _status(workspace)["expected_wrong"]
-    is_met = abs(expected - wrong) <= 5 or wrong / 3 <= expected <= wrong * 3
-    return Figure(
-        f"{title}: wrong labels expected, and found", f"{expected}, {wrong}", "within 3× or 5", is_met
-    )
+    is_met = abs(expected - wrong) <= 5 or wrong / factor <= expected <= wrong * factor
+    value = f"{expected:.1f}, {round(wrong, 1):g}"
+    return Figure(f"{title}: wrong labels expected, and found", value, f"within {factor:g}× or 5", is_met)
 
 
-def _status(workspace: Path) -> dict:
+def _estimate_figure(title: str, workspace: Path, wrong: int) -> Figure:
+    return estimate_figure(title, status(workspace)["expected_wrong"], wrong)
+
+
+def status(workspace: Path) -> dict:
     return json.loads(subprocess.check_output([*WEBFACE, "status", "--json", "-w", workspace]))
 
 
-def _read_csv(path: Path) -> list[dict[str, str]]:
+def read_csv(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 

@@ -49,10 +49,10 @@ class Gallery:
     def photos(self) -> list[Path]:
         return sorted((self.folder / "photos").iterdir())
 
-    def score(self, workspace: Path) -> Metrics:
+    def score(self, workspace: Path, min_images: int = 15) -> Metrics:
         """Score the workspace's export against the ground truth."""
         command = [sys.executable, self.tool, "score", self.folder, workspace / "dataset" / "manifest.csv"]
-        return json.loads(subprocess.check_output(command))
+        return json.loads(subprocess.check_output([*command, "--min-images", str(min_images)]))
 
 
 def label_quality(gallery: Gallery, pack: Path, workspace: Path) -> Iterator[Figure]:

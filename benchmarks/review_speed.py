@@ -109,8 +109,12 @@ def _synthetic_rows() -> Iterator[tuple[Table, dict]]:
             box = {"x1": 200 * index, "y1": 100, "x2": 200 * index + 150, "y2": 280}
             detection = {"confidence": 1, "landmarks": np.zeros(10), "yaw": rng.random() / 3}
             yield s.faces, {"id": face_id, "photo_id": photo_id, **box, **detection}
-            p_value = rng.random() if reason else rng.random() ** 8 / 1000
-            match = {"score": rng.gauss(0.05 if reason else 0.6, 0.08), "p_value": p_value, "reason": reason}
+            confidence = rng.random() ** 8 / 2 if reason else 1 - rng.random() ** 8 / 10
+            match = {
+                "score": rng.gauss(0.05 if reason else 0.6, 0.08),
+                "confidence": confidence,
+                "reason": reason,
+            }
             yield s.assignments, {"face_id": face_id, "subject_id": subject_id, **match}
 
 

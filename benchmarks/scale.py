@@ -109,8 +109,9 @@ def _make_workspace(root: Path, pack: Path, share: float) -> None:
             photo_ids = np.arange(first, min(first + _CHUNK, photo_count)) + 1
             _add_photos(db, photo_ids, PhotoStore(root / "photos"), blank, rng)
             _add_faces(db, photo_ids, centroids, popularity / popularity.sum(), rng)
-    with Context.of(root).lock() as workspace:
-        collect(workspace)  # as at the end of a real import
+    context = Context.of(root)
+    with context.lock() as workspace:
+        collect(context, workspace)  # as at the end of a real import
 
 
 def _random_dates(rng: np.random.Generator, start_year: str, end_year: str, count: int) -> list[str]:

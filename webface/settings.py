@@ -172,11 +172,17 @@ class Settings(BaseModel):
     method: Annotated[str, Option("|".join(METHODS)), ReadBy(Stage.SEED)] = Field(
         default="consensus", description=f"How faces get their labels: {' or '.join(METHODS)}."
     )
-    false_match_rate: Annotated[float, ReadBy(Stage.SEED, Stage.ASSIGN)] = Field(
+    false_match_rate: Annotated[float, ReadBy(Stage.SEED)] = Field(
         default=0.001,
         ge=0.00001,
         le=0.1,
-        description="How often an impostor's face may pass as a tagged subject's. Lower is cleaner.",
+        description="How often an impostor's face may join a subject's draft seed.",
+    )
+    max_wrong: Annotated[float, Option("SHARE"), ReadBy(Stage.ASSIGN)] = Field(
+        default=0.002,
+        ge=0.00001,
+        le=0.3,
+        description="The share of each source's labels that may be expected to be wrong. Lower is cleaner.",
     )
     exclude: Annotated[_OneOrMore, Option("PATH|lfw|none", ("crawl",)), MayBePath(), ReadBy(Stage.CURATE)] = (
         Field(

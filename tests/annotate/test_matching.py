@@ -5,21 +5,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from webface.annotate.algorithms.clustering import Thresholds
 from webface.annotate.algorithms.matching import match_above_threshold, match_by_similarity
 
-THRESHOLDS = Thresholds(link=0.3, accept=0.4, margin=0.03)
+THRESHOLD, MARGIN = 0.4, 0.03
 SCORES = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=4), elements=st.integers(0, 50)).map(
     lambda steps: steps / 50
 )
 
 
 def outcome(scores):
-    return [match.reason or match.tag for match in match_above_threshold(np.array(scores), THRESHOLDS)]
+    return [
+        match.reason or match.tag for match in match_above_threshold(np.array(scores) - THRESHOLD, MARGIN)
+    ]
 
 
 def labels(scores):
-    matches = match_above_threshold(scores, THRESHOLDS)
+    matches = match_above_threshold(scores - THRESHOLD, MARGIN)
     return {face: match.tag for face, match in enumerate(matches) if not match.reason}
 
 
@@ -46,10 +47,10 @@ def test_the_papers_rule_gives_every_tag_a_face():
 def test_labels_are_one_to_one_and_in_every_best_matching(scores):
     tag_of = labels(scores)
     assert len(set(tag_of.values())) == len(tag_of)
-    assert all(scores[pair] > THRESHOLDS.accept for pair in tag_of.items())
+    assert all(scores[pair] > THRESHOLD for pair in tag_of.items())
 
     faces, tags = scores.shape
-    gains = np.hstack([(scores - THRESHOLDS.accept).clip(min=0), np.zeros((faces, faces))])
+    gains = np.hstack([(scores - THRESHOLD).clip(min=0), np.zeros((faces, faces))])
     matchings = np.array([*permutations(range(tags + faces), faces)])  # past the tags, a face is unmatched
     totals = gains[range(faces), matchings].sum(axis=1)
     best_matchings = matchings[totals > totals.max() - 1e-9]

@@ -1,10 +1,7 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from webface.annotate.algorithms.merging import NEIGHBOURS, MergeVerdict, candidate_pairs
-from webface.curate.label_confidence import impostor_probability
 from webface.util.arrays import l2_normalise
 from webface.vision.nearest_neighbours import nearest_neighbours
 
@@ -45,16 +42,3 @@ def test_a_shared_name_lowers_the_threshold_but_is_never_enough(similarity, same
 
 def test_small_seeds_of_one_person_are_found_though_their_centroids_are_noisy():
     assert verdict_on(1, False, sharpness=0.8) == MergeVerdict.SAME_PERSON
-
-
-@given(st.integers(0, 10**6), st.sampled_from([0.01, 0.05]))
-def test_the_error_probabilities_add_up_to_the_impostors_who_passed(seed, rate):
-    random = np.random.default_rng(seed)
-    impostors = random.uniform(size=4000)  # p-values
-    genuine = random.uniform(size=2000) ** 12 * rate
-    false_matches = impostors[impostors < rate]
-    probabilities = impostor_probability(
-        np.concatenate([false_matches, genuine]), impostors[impostors >= rate]
-    )
-    assert len(false_matches) / 2 < probabilities.sum() < len(false_matches) * 2
-    assert probabilities[: len(false_matches)].mean() > 3 * probabilities[len(false_matches) :].mean()

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from webface.annotate.algorithms.calibration import TooFewFacesError, calibrate
+from webface.annotate.algorithms.calibration import CalibrationError, calibrate
 from webface.annotate.algorithms.clustering import CoTaggedSubject, consensus_seed, taken_by
 from webface.annotate.algorithms.gallery import Gallery, NoSeed
 from webface.annotate.algorithms.methods.paper import Paper
@@ -21,7 +21,8 @@ class World:
         self.random = np.random.default_rng(0)
         self.common = crowding * self.direction()
         self.people = {}
-        self.thresholds, _ = calibrate([self.gallery([[n]] * 12) for n in range(40)], 0.001)
+        self.thresholds, cohort, _ = calibrate([self.raw_gallery([[n]] * 12) for n in range(40)], 0.001)
+        self.whitening = cohort.whitening
 
     def direction(self):
         return l2_normalise(self.random.normal(size=128))
@@ -32,6 +33,9 @@ class World:
         return l2_normalise(self.common + identity + 0.6 * self.direction())
 
     def gallery(self, photos, main=False):
+        return self.raw_gallery(photos, main).whitened(self.whitening)
+
+    def raw_gallery(self, photos, main=False):
         photo = np.array([index for index, shown in enumerate(photos) for _ in shown])
         faces = np.array([self.face(person) for shown in photos for person in shown])
         return Gallery(faces, photo, (photo == 0) & main, np.zeros(len(photo), bool))
@@ -104,7 +108,7 @@ def test_a_similar_cluster_joins_the_seed_unless_the_two_share_a_photo(world):
         (["A"] * 12 + ["B"] * 5, 0),
     ]:
         seed = consensus_seed(world.gallery(photos), thresholds)
-        assert len(seed.other_clusters) == joined
+        assert ("Y" in who(photos, seed)) == joined
     never_join = replace(thresholds, cluster=2)
     assert consensus_seed(world.gallery(["A"] * 8 + ["Y"] * 7), never_join).reason == "unsure"
 
@@ -119,14 +123,15 @@ def test_the_paper_trusts_the_main_photo_and_every_one_face_photo(world):
 @pytest.mark.parametrize("rate", [0.01, 0.001])
 def test_impostors_pass_about_as_often_as_the_false_match_rate_says(world, rate):
     people = [*range(60), 0, 1, 2]  # three of them have two pages
-    galleries = [world.gallery([[n]] * 10 + [["?"], [n, n + 1]]) for n in people]
-    thresholds, _ = calibrate(galleries, rate)
+    galleries = [world.raw_gallery([[n]] * 10 + [["?"], [n, n + 1]]) for n in people]
+    thresholds, cohort, _ = calibrate(galleries, rate)
+    galleries = [gallery.whitened(cohort.whitening) for gallery in galleries]
     centroids = np.array([l2_normalise(gallery.embeddings[:10].sum(axis=0)) for gallery in galleries])
-    impostors = np.array([world.face("?") for _ in range(2000)])
+    impostors = world.raw_gallery(["?"] * 2000).whitened(cohort.whitening).embeddings
     assert rate / 3 < (impostors @ centroids.T >= thresholds.accept).mean() < rate * 3
 
 
 @pytest.mark.parametrize("subjects", [[["A"] * 50], [["A"] * 3, ["B"] * 3]])
 def test_too_few_faces_give_a_message_and_no_threshold(world, subjects):
-    with pytest.raises(TooFewFacesError, match="Too few faces to calibrate"):
-        calibrate([world.gallery(photos) for photos in subjects], 0.001)
+    with pytest.raises(CalibrationError, match="Too few faces to calibrate"):
+        calibrate([world.raw_gallery(photos) for photos in subjects], 0.001)

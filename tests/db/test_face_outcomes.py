@@ -42,11 +42,11 @@ def folder(tmp_path_factory):
                 s.faces, id=id_, photo_id=id_, x1=1, y1=2, x2=3, y2=4, confidence=0.99, landmarks=np.zeros(10)
             )
         for id_, (subject_id, reason, photo_reason, face_reason, _) in FACES.items():
-            add(s.assignments, face_id=id_, subject_id=subject_id, score=0.5, reason=reason)
+            add(s.assignments, face_id=id_, subject_id=subject_id, score=0.5, confidence=0.75, reason=reason)
             if photo_reason:
                 add(s.ineligible_photos, photo_id=id_, reason=photo_reason)
-            if not reason:
-                add(s.curated_faces, face_id=id_, confidence=0.75, reason=face_reason)
+            if face_reason:
+                add(s.curated_faces, face_id=id_, reason=face_reason)
         add(s.exclusions, subject_id=BO, reason="too_few")
     return folder
 

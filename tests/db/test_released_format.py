@@ -83,7 +83,10 @@ def test_its_workspace_opens_whole_and_builds_the_same_dataset(old, pack):
         tables = ("photos", "faces", "assignments", "seeds", "releases", "links", "tags", "subjects")
         return [query(work, f"SELECT count(*) FROM {table}") for table in (*tables, *renamed)]
 
-    before = contents(work / "dataset")
+    def manifest():
+        return [row | {"score": "", "confidence": ""} for row in read_csv(work / "dataset/manifest.csv")]
+
+    before, rows = contents(work / "dataset"), manifest()
     counts = row_counts("templates", "enrolments")
     forgotten = (work / "forgotten.csv").read_bytes()
     evaluation = pipeline.evaluate(pack, work, held_out=work / "dataset").as_json()
@@ -93,13 +96,10 @@ def test_its_workspace_opens_whole_and_builds_the_same_dataset(old, pack):
     assert query(work, "PRAGMA foreign_key_check") == []
     built = pipeline.build(None, work)
     assert [built.work[stage] for stage in ("collect", "detect", "embed")] == [0, 0, 0]
-    same = [
-        name
-        for name in before
-        if name == "manifest.csv" or (name.endswith("jpg") and "verification" not in name)
-    ]
+    same = [name for name in before if name.endswith("jpg") and "verification" not in name]
     after = contents(built.dataset)
     assert {name: after[name] for name in same} == {name: before[name] for name in same}
+    assert manifest() == rows
     assert names(built.dataset) == {*"ACDFGH"}
     assert (work / "forgotten.csv").read_bytes() == forgotten
 

@@ -55,12 +55,12 @@ def test_options_are_saved_among_the_users_own_comments(tmp_path, monkeypatch):
         (Stage.DETECT, "min_face"),
         (Stage.EMBED, "pack"),
         (Stage.SEED, "method"),
-        (Stage.ASSIGN, "false_match_rate"),
+        (Stage.ASSIGN, "max_wrong"),
         (Stage.CURATE, "min_images"),
     ],
 )
 def test_a_stage_can_read_only_the_settings_that_are_declared_for_it(stage, declared):
-    settings = Settings(min_face=64, pack="other", method="paper", false_match_rate=0.01, min_images=3)
+    settings = Settings(min_face=64, pack="other", method="paper", max_wrong=0.01, min_images=3)
     restricted = settings.only(stage)
     assert getattr(restricted, declared) == getattr(settings, declared)
     undeclared = Settings.model_fields.keys() - settings.read_by(stage).keys()

@@ -15,8 +15,10 @@ from PIL import Image
 
 from tests.helpers import query, read_csv, saved, webface, write_list
 from webface import pipeline
-from webface.annotate.algorithms.calibration import calibrate, fit_cohort
+from webface.annotate.algorithms.calibration import calibrate
 from webface.annotate.algorithms.gallery import Gallery
+from webface.annotate.algorithms.label_model import LabelModel
+from webface.annotate.algorithms.source_noise import SourceNoise
 from webface.db.workspace import read_workspace
 from webface.review import save_decisions
 from webface.util.arrays import l2_normalise
@@ -99,25 +101,25 @@ def _embed_all(jobs, pack, compute):
 def _calibration(rate):
     faces = [np.stack([embedding(face, shot) for shot in range(12)]) for face in range(1000, 1040)]
     galleries = [Gallery(shots, np.arange(12), np.zeros(12, bool), np.zeros(12, bool)) for shots in faces]
-    thresholds, impostor_scores = calibrate(galleries, rate)
-    return thresholds, impostor_scores, fit_cohort(galleries, thresholds)
+    return calibrate(galleries, rate)
+
+
+def _evidence(reference, genuine_score, trials):
+    return np.array([[trial.score, 0, 0, 0] for trial in trials]).reshape(-1, 4)
 
 
 def use_made_up_faces(patch):
     """`patch` is a MonkeyPatch. Every workspace gets the same calibration, from people who are not in it."""
     network = SimpleNamespace(sha256="0" * 64)
     pack = SimpleNamespace(name="made up", sha256="0" * 64, detector=network, recogniser=network)
-    cohorts = {}
-
-    def calibrated(_, rate):
-        thresholds, impostor_scores, cohorts[thresholds] = _calibration(rate)
-        return thresholds, impostor_scores
-
+    label_model = LabelModel(np.array([60.0, -27]), np.array([60.0, 0, 0, 0, -27]))
     for name, replacement in {
         "annotate.detect.detect_all": _detect_all,
         "annotate.embed.embed_all": _embed_all,
-        "annotate.seed.calibrate": calibrated,
-        "annotate.seed.fit_cohort": lambda _, thresholds: cohorts[thresholds],
+        "annotate.calibrate.calibrate": lambda _, rate: _calibration(rate),
+        "annotate.calibrate.fit_label_model": lambda *_: label_model,
+        "annotate.calibrate.measure_evidence": _evidence,
+        "annotate.algorithms.methods.consensus.Consensus.source_noise": lambda *_: SourceNoise(0.1, 0.8),
         "pipeline.context.open_pack": lambda _: pack,
         "pipeline.context.check_pack_runs": lambda *_: None,
         "pipeline.context.choose_device": lambda _: "cpu",

@@ -69,7 +69,7 @@ def test_ten_new_photos_are_all_that_is_detected_and_move_no_other_label(workspa
     assert pipeline.seed(workspace, recalibrate=True) == 13
 
 
-def test_stage_by_stage_and_in_another_order_gives_the_same_export(built, site, album, options, tmp_path):
+def test_stage_by_stage_and_in_another_order_gives_the_same_export(site, album, options, tmp_path):
     rows, work = list_rows(album.photos), tmp_path / "work"
     random.Random(0).shuffle(rows)
     shutil.copytree(site / "photos", tmp_path / "photos")
@@ -81,7 +81,11 @@ def test_stage_by_stage_and_in_another_order_gives_the_same_export(built, site, 
         for stage in (pipeline.detect, pipeline.embed, pipeline.seed, pipeline.assign, pipeline.curate):
             assert pipeline.status(work).next_stage == stage.__name__
             assert stage(work) > 0
-    assert undated(pipeline.export(work, out=tmp_path / "out").dataset) == undated(built / "dataset")
+    exported = pipeline.export(work, out=tmp_path / "out").dataset
+    at_once = pipeline.init(tmp_path / "at once", **options)
+    pipeline.import_(write_list(tmp_path / "1.csv", rows[:59:-1]), at_once)
+    dataset = pipeline.build(write_list(tmp_path / "0.csv", rows[59::-1]), at_once).dataset
+    assert undated(exported) == undated(dataset)
 
 
 def test_a_changed_setting_redoes_only_what_depends_on_it(project):

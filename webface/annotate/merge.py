@@ -31,7 +31,7 @@ class _SeededSubject(NamedTuple):
     name: str
     born: str | None
     aliases: str | None
-    whitened: Floats  # (d,) the seed's whitened sum; None if there is none
+    total: Floats  # (d,) the sum of the seed's embeddings; None if there is no seed
     nearest: list[int] | None  # the ids of the subjects with the nearest seeds, as last stored
     seed_size: int
 
@@ -73,7 +73,7 @@ def merge_subjects(db: Connection, cohort: Cohort | None, merge_by_face: bool) -
     similarity_of: dict[int, float | None] = dict.fromkeys(groups.merged_by_reviewer)
     lookalikes = []
 
-    seeded = [subject for subject in subjects.values() if subject.whitened is not None]
+    seeded = [subject for subject in subjects.values() if subject.total is not None]
     for pair in _similar_pairs(db, seeded, cohort) if cohort else ():
         ids = pair.first, pair.second
         if groups.are_joined(*ids):
@@ -108,9 +108,10 @@ def merge_subjects(db: Connection, cohort: Cohort | None, merge_by_face: bool) -
 
 
 def _load_subjects(db: Connection) -> dict[int, _SeededSubject]:
-    seed_size = select(func.count()).where(s.seed_faces.c.subject_id == s.subjects.c.id).scalar_subquery()
+    is_member = (s.seed_faces.c.subject_id == s.subjects.c.id) & ~s.seed_faces.c.is_copy
+    seed_size = select(func.count()).where(is_member).scalar_subquery()
     query = (
-        select(s.subjects, *s.seeds.c["whitened", "nearest"], seed_size.label("seed_size"))
+        select(s.subjects, *s.seeds.c["total", "nearest"], seed_size.label("seed_size"))
         .outerjoin_from(s.subjects, s.seeds)
         .order_by(s.subjects.c.key)
     )
@@ -153,12 +154,12 @@ def _similar_pairs(db: Connection, subjects: Sequence[_SeededSubject], cohort: C
 
     if not subjects:
         return []
-    centroids = l2_normalise(np.stack([subject.whitened for subject in subjects]))
+    centroids = l2_normalise(np.stack([subject.total for subject in subjects]))
     sizes = np.array([subject.seed_size for subject in subjects])
     # A centroid of few faces is noisy. Correcting for that brings one person's two seeds to a similarity
     # near 1, whatever their sizes. The impostor threshold, which is for one face, gets the same correction.
     corrected = (centroids / cohort.centroid_reliability(sizes)[:, None]).astype(np.float32)
-    min_impostor_score = cohort.frontal.threshold(_FALSE_MATCH_RATE) / float(
+    min_impostor_score = cohort.impostors.threshold(_FALSE_MATCH_RATE) / float(
         cohort.centroid_reliability(np.array(1))
     )
     scores, neighbours = _update_nearest(db, subjects, corrected)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, select
 from webface.db import queries as q
 from webface.db import schema as s
 from webface.db.decisions import Decision, DecisionRow, face_decisions
+from webface.db.embeddings import as_embeddings, stored_embedding
 from webface.db.pending_work import UNASSIGNED_FACES, invalidate_assignments
 from webface.db.queries import Merges, load_merges, load_tags, photos_of
 from webface.db.sql import add_rows, is_in, raw_rows
@@ -17,6 +18,7 @@ from webface.util.arrays import Floats
 from webface.util.batching import batched
 from webface.vision.alignment import PATCH_SIZE
 from webface.vision.near_duplicates import find_near_duplicates
+from webface.vision.score_normalisation import Whitening
 
 _MAX_ANCHORS = 100  # faces
 
@@ -46,13 +48,15 @@ class SeedOverrides:
             return False
         return decision.kind == Decision.REJECT or decision.subject_id != subject_id
 
-    def anchors(self, db: Connection, subject_id: int, kind: Decision) -> Floats | None:
+    def anchors(
+        self, db: Connection, subject_id: int, kind: Decision, whitening: Whitening | None
+    ) -> Floats | None:
         """Return the embeddings (k, d) of the subject's faces that have this kind of decision, if any do."""
         if not (face_ids := self.face_ids.get((subject_id, kind))):
             return None
-        query = select(s.embeddings.c.vector).where(s.embeddings.c.face_id.in_(face_ids[-_MAX_ANCHORS:]))
-        embeddings = db.scalars(query.where(q.has_embedding)).all()
-        return np.stack(embeddings) if embeddings else None
+        query = select(s.faces.c.yaw, stored_embedding).join_from(s.faces, s.embeddings)
+        faces = db.execute(query.where(s.faces.c.id.in_(face_ids[-_MAX_ANCHORS:]), q.has_embedding)).all()
+        return as_embeddings(faces, whitening) if faces else None
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,7 @@ from webface.rules.reasons import Reason
 _WRONG_LABEL_COST = 100.0  # in faces
 _FACE_SHARE = 0.1  # of the dataset's faces, the least confident, that are asked about
 _MAX_FACE_QUESTIONS = 10_000  # once those are answered, a build brings the next
-_NEAR_MISS_P_VALUE = 0.05  # a rejected face below this is a near miss
-_EVEN_ODDS_P_VALUE = 0.005  # and at this one it is about as often right as wrong
+_NEAR_MISS_CONFIDENCE = 0.05  # a face that gets no label is a near miss from here on
 _CONTESTED_SUPPORT = 0.5  # a runner-up with this share of a seed's support contests it
 
 
@@ -93,11 +92,11 @@ def _seed_questions(db: Connection, outcomes: SubjectOutcomes) -> Iterator[Quest
 
 def _face_questions(db: Connection, outcomes: SubjectOutcomes) -> Iterator[Question]:
     """Ask about the least confident labels that no reviewer has seen."""
-    label, curated = s.assignments.c, s.curated_faces.c
+    label = s.assignments.c
     faces = (
-        q.dataset_faces.add_columns(label.face_id, label.subject_id, curated.confidence)
+        q.dataset_faces.add_columns(label.face_id, label.subject_id, label.confidence)
         .where(label.reviewed.is_(None))
-        .order_by(curated.confidence.nulls_last(), label.p_value.desc(), label.score)
+        .order_by(label.confidence.nulls_last(), label.score)
         .order_by(s.photos.c.sha256, s.faces.c.x1)
         .limit(min(ceil(_FACE_SHARE * outcomes.dataset_size), _MAX_FACE_QUESTIONS))
     )
@@ -108,27 +107,22 @@ def _face_questions(db: Connection, outcomes: SubjectOutcomes) -> Iterator[Quest
 
 def _near_miss_questions(db: Connection, outcomes: SubjectOutcomes) -> Iterator[Question]:
     """Ask about narrowly rejected faces, where enough of them would lift a subject to the minimum."""
-    if not (cohort := q.load_cohort(db)):
-        return
-    impostors = cohort.raw
-    for subject_id, scores in _near_misses(db, impostors.threshold(_NEAR_MISS_P_VALUE)).items():
+    for subject_id, confidences in _near_misses(db).items():
         needed = outcomes.min_images - outcomes.images[subject_id]
-        if len(scores) < needed:
+        if len(confidences) < needed:
             continue
-        p_right = [
-            1 / (1 + (impostors.p_value(score) / _EVEN_ODDS_P_VALUE) ** 2) for score in scores.values()
-        ]
+        p_right = list(confidences.values())
         # The subject is gained only if the best of the other faces are right too.
         gain_if_right = outcomes.min_images * prod(p_right[: needed - 1]) / needed
-        for face_id, probability in zip(scores, p_right, strict=True):
+        for face_id, probability in confidences.items():
             gain = gain_if_right * min(probability, p_right[needed - 1])
             yield Question(gain, s.QuestionKind.NEAR_MISS, subject_id, face_id=face_id)
 
 
-def _near_misses(db: Connection, min_score: float) -> dict[int, dict[int, float]]:
-    """Return the near misses of the subjects with too few images, as {subject id: {face id: score}}.
+def _near_misses(db: Connection) -> dict[int, dict[int, float]]:
+    """Return the near misses of the subjects with too few images, as {subject id: {face id: confidence}}.
 
-    Each is the best face in a photo that gave the subject none. The highest scores come first.
+    Each is the best face in a photo that gave the subject none. The likeliest come first.
     """
     label, other_label, other_face = s.assignments.c, s.assignments.alias(), s.faces.alias()
     photo_gave_a_face = exists().where(
@@ -139,17 +133,18 @@ def _near_misses(db: Connection, min_score: float) -> dict[int, dict[int, float]
     )
     is_ineligible = exists().where(s.ineligible_photos.c.photo_id == s.photos.c.id)
     misses = (
-        select(label.subject_id, s.faces.c.photo_id, s.faces.c.id, label.score)
+        select(label.subject_id, s.faces.c.photo_id, s.faces.c.id, label.confidence)
         .select_from(s.exclusions.join(s.assignments, label.subject_id == s.exclusions.c.subject_id))
         .join(s.faces)
         .join(s.photos)
-        .where(s.exclusions.c.reason == Reason.TOO_FEW, label.reason.is_not(None), label.score >= min_score)
+        .where(s.exclusions.c.reason == Reason.TOO_FEW, label.reason.is_not(None))
+        .where(label.confidence >= _NEAR_MISS_CONFIDENCE)
         .where(~photo_gave_a_face, label.reviewed.is_(None), ~is_ineligible)
-        .order_by(label.score.desc(), s.photos.c.sha256)
+        .order_by(label.confidence.desc(), label.score.desc(), s.photos.c.sha256)
     )
     best_in_photo: dict[int, dict[int, tuple[int, float]]] = defaultdict(dict)
-    for subject_id, photo_id, face_id, score in db.execute(misses):
-        best_in_photo[subject_id].setdefault(photo_id, (face_id, score))
+    for subject_id, photo_id, face_id, confidence in db.execute(misses):
+        best_in_photo[subject_id].setdefault(photo_id, (face_id, confidence))
     return {subject_id: dict(faces.values()) for subject_id, faces in best_in_photo.items()}
 
 

@@ -1,26 +1,26 @@
-"""The curate stage: apply the filters, estimate each label's confidence, and rank the review's questions."""
+"""The curate stage: apply the filters, and rank the review's questions."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection, delete, func, literal, select, true
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Connection, delete, func, select
 
+from webface.curate.clearance import load_clearances
 from webface.curate.filters import FILTERS
 from webface.curate.filters.filter import Drop, Filter, Resources
 from webface.curate.filters.overlap import OverlapFilter, OverlapMatch, benchmark_picture
-from webface.curate.label_confidence import label_confidences
 from webface.curate.review_queue import SubjectOutcomes, rank_questions
 from webface.curate.spot_check import dataset_sketch
 from webface.db import queries as q
 from webface.db import schema as s
 from webface.db.background_query import background_query
-from webface.db.pending_work import StageInputs, begin_stage, recorded_inputs
-from webface.db.sql import add_rows, raw_rows, values_of
+from webface.db.pending_work import POWERLESS_CHECKS, StageInputs, begin_stage, record_inputs, recorded_inputs
+from webface.db.sql import add_rows, raw_rows
 from webface.db.workspace import Storage
 from webface.rules.reasons import Reason
 from webface.settings import Stage
+from webface.util.console import log
 
 # These reasons apply to a person under all their ids.
 _PERSONAL_REASONS = (Reason.MINOR, Reason.OPTED_OUT, Reason.OVERLAP)
@@ -44,13 +44,16 @@ def curate(workspace: Storage, inputs: StageInputs, resources: Resources) -> int
         begin_stage(db, Stage.CURATE, inputs.record)
         add_rows(db, s.ineligible_photos, (drop[:3] for drop in dropped_photos.values()))
         _drop_faces(db, filters)
-        _store_confidences(db)
         images = _count_images(db)
         dropped = dropped_subjects(db, filters, images)
         add_rows(db, s.exclusions, (drop[:3] for drop in dropped.values()))
         reasons = {drop.id: drop.reason for drop in dropped.values()}
         overlap = next(filter_ for filter_ in filters if isinstance(filter_, OverlapFilter))
         _store_review_queue(db, SubjectOutcomes(images, reasons, inputs.settings.min_images), overlap)
+        kept = [subject for subject in q.load_subjects(db) if subject.id not in dropped]
+        record_inputs(db, POWERLESS_CHECKS, overlap.powerless_checks(kept, images))
+        for benchmark in load_clearances(db).not_cleared:
+            log(f"The dataset is not cleared of {benchmark['name']}: {benchmark['reason']}.")
     return len(images)
 
 
@@ -91,15 +94,8 @@ def _drop_faces(db: Connection, filters: Sequence[Filter]) -> None:
     dropped: set[int] = set()
     for filter_ in filters:
         drops = _first_of_each(drop for drop in filter_.drop_faces(db) if drop.id not in dropped)
-        add_rows(db, s.curated_faces, ((face_id, None, *drop[1:]) for face_id, drop in drops.items()))
+        add_rows(db, s.curated_faces, ((face_id, *drop[1:]) for face_id, drop in drops.items()))
         dropped.update(drops)
-
-
-def _store_confidences(db: Connection) -> None:
-    for confidence, face_ids in label_confidences(db):
-        rows = select(values_of(face_ids), literal(confidence)).where(true())  # SQLite's upsert needs a WHERE
-        add = insert(s.curated_faces).from_select(["face_id", "confidence"], rows)
-        db.execute(add.on_conflict_do_update(["face_id"], set_={"confidence": confidence}))
 
 
 def _count_images(db: Connection) -> dict[int, int]:

@@ -99,7 +99,6 @@ _ROW_TRIGGERS = {
         f"{_PHOTOS_WHERE} id = old.id"
     ),
     "AFTER UPDATE OF photo_id ON links": f"{_PHOTOS_WHERE} id = new.id",
-    "AFTER UPDATE OF kind ON sources WHEN old.kind != new.kind": f"{_PHOTOS_WHERE} source_id = new.id",
     # A subject's key breaks ties between the people tagged in a photo.
     "AFTER UPDATE OF key ON subjects WHEN old.key != new.key": (
         f"{_PHOTOS_WHERE} id IN (SELECT link_id FROM tags WHERE subject_id = new.id)"

@@ -22,6 +22,8 @@ Inputs = Mapping[str, Any]  # JSON
 
 # The name of the row in `stages` that describes the links export which a workspace rebuilds.
 REBUILT_FROM = "given"
+# And of the one that says why the curate stage could not clear a benchmark, by the hash of its names.
+POWERLESS_CHECKS = "powerless_checks"
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,12 @@ _INPUT_AND_OUTPUT = {
     Stage.SEED: (s.subjects, s.seeds),
     Stage.ASSIGN: (s.faces, s.assignments),
 }
+CALIBRATED = (s.calibration, s.reference_centroids, s.reference_faces, s.source_noise)
 _TABLES_WRITTEN = {
     Stage.DETECT: [s.faces, s.duplicate_searches],
     Stage.EMBED: [s.minor_faces, s.embeddings],
-    Stage.SEED: [s.calibration, s.draft_seeds, s.seeds],
-    Stage.ASSIGN: [s.assignments, s.near_duplicates, s.merges, s.lookalikes],
+    Stage.SEED: [*CALIBRATED, s.draft_seeds, s.seeds],
+    Stage.ASSIGN: [s.assignments, s.near_duplicates, s.merges, s.lookalikes, s.source_noise],
     Stage.CURATE: [*CURATED],
 }
 

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Connection,
     Integer,
     Select,
+    case,
     cast,
     exists,
     func,
@@ -32,6 +33,7 @@ filter_detail = func.coalesce(s.ineligible_photos.c.detail, s.curated_faces.c.de
 face_reason = func.coalesce(s.assignments.c.reason, filter_reason, s.exclusions.c.reason)
 face_detail = func.coalesce(filter_detail, s.exclusions.c.detail)
 is_labelled = s.assignments.c.reason.is_(None)
+label_confidence = case((is_labelled, s.assignments.c.confidence)).label("confidence")
 labels_excluded_subject = (s.exclusions.c.subject_id == s.assignments.c.subject_id) & is_labelled
 
 assigned_faces = select().select_from(
@@ -48,7 +50,7 @@ face_outcomes = (
     assigned_faces.outerjoin(s.subjects, (s.subjects.c.id == s.assignments.c.subject_id) & is_labelled)
     .add_columns(s.faces.c.id.label("face_id"), s.photos.c.sha256, *s.faces.c["x1", "y1", "x2", "y2"])
     .add_columns(s.subjects.c.id.label("subject_id"), *s.subjects.c["key", "name"])
-    .add_columns(s.assignments.c.score, s.curated_faces.c.confidence)
+    .add_columns(s.assignments.c.score, label_confidence)
     .add_columns(face_reason.label("reason"), face_detail.label("detail"))
     .subquery("face_outcomes")
 )
@@ -101,7 +103,6 @@ def doubtful_pairs(db: Connection) -> list[tuple[int, int]]:
 
 tagged_links = s.tags.join(s.links)
 tagged_person = person_of(s.tags.c.subject_id)
-folder_sources = select(s.sources.c.id).where(s.sources.c.kind == s.SourceKind.FOLDERS)
 has_embedding = func.length(s.embeddings.c.vector) > 0  # pruning leaves an empty one
 # A minor's photo leaves a row without pixels or faces, so that it is not collected again.
 is_erased = s.photos.c.reason == Reason.MINOR

@@ -345,7 +345,7 @@ minor_faces = Table(
     _belongs_to("subject", nullable=False, index=True),
 )
 
-# At most one row: the `Thresholds` and the `Cohort`.
+# At most one row: the `Thresholds`, the `Cohort` and the `LabelModel`.
 calibration = Table(
     "calibration",
     metadata,
@@ -355,6 +355,31 @@ calibration = Table(
     *(Column(name, Float, nullable=False) for name in ("link", "accept", "margin")),
     Column("cluster", Float),
     Column("cohort", Arrays),
+    Column("label_model", Arrays),
+)
+
+# The next two tables are the `Reference`: the rest of the dataset, as it was at calibration.
+reference_centroids = Table(
+    "reference_centroids",
+    metadata,
+    _belongs_to("subject", primary_key=True),
+    Column("centroid", Vector(EMBEDDING_TYPE), nullable=False),
+)
+
+reference_faces = Table(
+    "reference_faces",
+    metadata,
+    _belongs_to("subject", primary_key=True),
+    _belongs_to("face", primary_key=True, index=True),
+)
+
+# Each source's `SourceNoise`. Like the calibration, it is kept until a tenth of its tags have changed.
+source_noise = Table(
+    "source_noise",
+    metadata,
+    _belongs_to("source", primary_key=True),
+    Column("sample", JSON, nullable=False),
+    *(Column(name, Float, nullable=False) for name in ("wrong_tags", "min_confidence")),
 )
 
 # Each subject's seed from their gallery alone, before co-tagged subjects are taken into account.
@@ -370,9 +395,7 @@ seeds = Table(
     "seeds",
     metadata,
     _belongs_to("subject", primary_key=True),
-    Column("sums", Vector("<f4")),  # (clusters, d) the sum of each cluster's embeddings
-    Column("clusters", Integer),
-    Column("whitened", Vector("<f4")),  # (d,) the weighted sum of all its whitened embeddings
+    Column("total", Vector("<f4")),  # (d,) the sum of its members' embeddings, after any whitening
     Column("runner_up", Float),  # the support of somebody else's best cluster, as a share of the seed's
     Column("nearest", JSON(none_as_null=True)),  # ids of the subjects with the nearest seeds; set by `assign`
     *_reason_columns(),
@@ -383,8 +406,7 @@ seed_faces = Table(
     metadata,
     Column("subject_id", Integer, ForeignKey("seeds.subject_id", ondelete="CASCADE"), primary_key=True),
     _belongs_to("face", primary_key=True, index=True),
-    Column("cluster", Integer),  # None for a face that is in no cluster, and was added from a folder
-    Column("weight", Float),
+    Column("is_copy", Boolean, nullable=False, server_default="0"),  # a member's near-duplicate, with no vote
 )
 
 # Subjects who are one person. Their faces are assigned to the one that the others point to.
@@ -414,7 +436,7 @@ assignments = Table(
     _belongs_to("face", primary_key=True),
     _belongs_to("subject"),
     Column("score", Float),
-    Column("p_value", Float),  # the probability that an impostor scores as high
+    Column("confidence", Float),  # the probability that the face is that subject
     Column("reason", Text),
     Column("reviewed", Text),  # "face", or "copy" if the decision was on a near-duplicate
     Index("ix_assignments_by_score", "subject_id", "score"),
@@ -437,12 +459,11 @@ ineligible_photos = Table(
     "ineligible_photos", metadata, _belongs_to("photo", primary_key=True), *_reason_columns()
 )
 
-# The curate stage's outcome for each labelled face.
+# The labelled faces that a filter drops.
 curated_faces = Table(
     "curated_faces",
     metadata,
     _belongs_to("face", primary_key=True),
-    Column("confidence", Float),
     *_reason_columns(),
     Column("cites", Text),  # the SHA-256 of the other photo that the reason is about
 )

@@ -174,7 +174,7 @@ def _photos_step(db: Connection) -> Step:
 
 
 def _expected_wrong(db: Connection) -> float | None:
-    wrong: float | None = db.scalar(q.dataset_faces.add_columns(func.sum(1 - s.curated_faces.c.confidence)))
+    wrong: float | None = db.scalar(q.dataset_faces.add_columns(func.sum(1 - s.assignments.c.confidence)))
     return None if wrong is None else round(wrong, 1)
 
 

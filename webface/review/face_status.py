@@ -22,7 +22,7 @@ face_label = func.iif(q.is_labelled, s.assignments.c.subject_id, None)
 visible_faces = (
     select(*s.faces.c["id", "photo_id", "x1", "y1", "x2", "y2"], s.photos.c.sha256)
     .add_columns(s.assignments.c.face_id.is_not(None).label("is_assigned"))
-    .add_columns(*s.assignments.c["subject_id", "score", "reviewed"], s.curated_faces.c.confidence)
+    .add_columns(*s.assignments.c["subject_id", "score", "reviewed"], s.assignments.c.confidence)
     .add_columns(face_label.label("label"), own_reason.label("reason"))
     .add_columns(q.filter_reason.label("filter_reason"))
     .add_columns(q.filter_detail.label("filter_detail"))

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, select
 
 from webface.annotate.algorithms.clustering import Thresholds, find_clusters
 from webface.annotate.algorithms.gallery import Gallery
-from webface.annotate.loaders import load_subject_gallery, load_thresholds
+from webface.annotate.calibrate import load_calibration
+from webface.annotate.galleries import load_subject_gallery
 from webface.db import schema as s
 from webface.review.face_status import load_built_faces
 from webface.review.serialisation import Json, face_json
@@ -20,13 +21,14 @@ _FACES_PER_CANDIDATE = 8
 
 def seed_candidates(db: Connection, subject_id: int) -> list[Json]:
     """Describe the first few clusters in a subject's photos. Each lists its faces nearest centroid first."""
-    loaded = load_subject_gallery(db, subject_id)
+    calibration = load_calibration(db)
+    loaded = load_subject_gallery(db, subject_id, calibration.cohort.whitening if calibration else None)
     gallery = loaded.gallery
     seed_face_ids = set(
         db.scalars(select(s.seed_faces.c.face_id).where(s.seed_faces.c.subject_id == subject_id))
     )
     candidates = []
-    for members in _clusters(gallery, load_thresholds(db))[:_MAX_CANDIDATES]:
+    for members in _clusters(gallery, calibration.thresholds if calibration else None)[:_MAX_CANDIDATES]:
         embeddings = gallery.embeddings[members]
         nearest_first = np.argsort(-embeddings @ embeddings.sum(axis=0))
         face_ids = loaded.face_ids[members[nearest_first]].tolist()

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -39,6 +39,17 @@ def listed_names(names: Iterable[str]) -> tuple[str, ...]:
 def listed_name(name: str) -> str:
     """Normalise a name from a benchmark's list, where underscores stand for spaces."""
     return normalise_name(name.replace("_", " "))
+
+
+def numbered_names(names: Iterable[str]) -> set[str]:
+    """Return the names that are mere numbers, such as "0000045" or "Person 12". "50 Cent" is not one."""
+    words_of = {
+        name: {word for word in name_words(name) if word.isalpha() and len(word) > 2}
+        for name in names
+        if any(map(str.isdigit, name))
+    }
+    counts = Counter(word for words in words_of.values() for word in words)
+    return {name for name, words in words_of.items() if all(counts[word] > 1 for word in words)}
 
 
 def names_sha256(names: Iterable[str]) -> str:

@@ -44,7 +44,7 @@ class Reason(StrEnum):
     OUTSIDE_BOX = "outside_box", "the face is outside the source's boxes for the tagged people"
     UNTAGGED = "untagged", "no source tags its photo any more"  # only in exports from catalog format 6
     NO_MATCH = "no_match", "the face matches nobody who is tagged in its photo"
-    FITS_ANOTHER = "fits_another", "the face matches somebody else clearly better than its folder's person"
+    FITS_ANOTHER = "fits_another", "the face matches another subject better than the one it is tagged with"
     DUPLICATE = "duplicate", "it is a near-duplicate of a better image, which is kept"
     CONFLICT = "conflict", "a near-duplicate of it is labelled as another subject"
     OUTMATCHED = "outmatched", "another face in its photo matches the tagged person better"

@@ -6,16 +6,20 @@ directions than in others. Neither says who somebody is, so whitening removes bo
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from webface.util.arrays import Bools, Floats, Ints, l2_normalise
 
 _MIN_FACES_PER_POSE = 30  # with fewer, frontal faces and profiles share one mean
+_FACES_PER_DIMENSION = 4  # with this many, the covariance is shrunk twice as far as with plenty
 
 # The false match rates at which the distribution of impostor scores is stored.
 _RATES = np.array([1, 0.9, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 1e-3, 3e-4, 1e-4])
 _LOG_RATES = np.log(_RATES)
+_Z_SCORES = np.array([-math.inf, *(NormalDist().inv_cdf(1 - rate) for rate in _RATES[1:])])
+_TAIL_WEIGHT = 1.25
 _TAIL_LOG_RATIO = float(_LOG_RATES[-3] - _LOG_RATES[-1])
 
 
@@ -39,13 +43,14 @@ class Whitening:
         np.add.at(class_sums, labels, centred)
         residuals = centred - (class_sums / np.bincount(labels).clip(min=1)[:, None])[labels]
         variances, directions = np.linalg.eigh(residuals.T @ residuals / len(residuals))
-        # Shrink halfway to the identity, so that a small dataset's noisy directions are not amplified.
-        scales = (variances.clip(min=0) + variances.mean() + 1e-9) ** -0.5
+        # Shrink towards the identity, so that a small dataset's noisy directions are not amplified.
+        shrinkage = variances.mean() * (1 + _FACES_PER_DIMENSION * len(variances) / len(residuals))
+        scales = (variances.clip(min=0) + shrinkage + 1e-9) ** -0.5
         return cls(means, (directions * scales @ directions.T).astype(np.float32))
 
     def apply(self, embeddings: Floats, is_profile: Bools) -> Floats:
         """Return the whitened embeddings (n, d), of unit length."""
-        return l2_normalise(l2_normalise(embeddings - self.means[is_profile.astype(int)]) @ self.matrix)
+        return l2_normalise((embeddings - self.means[is_profile.astype(int)]) @ self.matrix)
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,10 @@ class ImpostorScores:
     def of(cls, samples: Floats) -> "ImpostorScores":
         """Estimate the distribution from a sample (n,) of impostor scores."""
         scores = np.quantile(samples, 1 - _RATES)
-        # Beyond the last rate that ten samples support, extrapolate an exponential tail.
+        # Beyond the last rate that ten samples support, extrapolate a tail a little heavier than a normal's.
         last = max(int(np.count_nonzero(_RATES * len(samples) >= 10)) - 1, 4)
-        slope = (scores[last] - scores[last - 2]) / np.log(_RATES[last - 2] / _RATES[last])
-        scores[last:] = scores[last] + slope * np.log(_RATES[last] / _RATES[last:])
+        slope = (scores[last] - scores[last - 2]) / (_Z_SCORES[last] - _Z_SCORES[last - 2])
+        scores[last:] = scores[last] + _TAIL_WEIGHT * slope * (_Z_SCORES[last:] - _Z_SCORES[last])
         return cls(scores + 1e-7 * np.arange(len(scores)))  # interpolation needs them strictly increasing
 
     def threshold(self, rate: float) -> float:
@@ -78,21 +83,12 @@ class ImpostorScores:
 
 @dataclass(frozen=True)
 class Cohort:
-    """The people sampled for calibration, and the score distributions that were measured on them."""
+    """The whitening, and the distributions of whitened scores among the people sampled for calibration."""
 
     whitening: Whitening
-    centroids: Floats  # (c, d), whitened
-    raw: ImpostorScores  # of the pack's raw embeddings against a seed
-    frontal: ImpostorScores  # of whitened frontal faces against a centroid
-    profile: ImpostorScores  # the same for profiles
-    genuine_score: float  # the typical whitened score of a face against its own person's centroid
-    pair_score: float  # the typical whitened score between two faces of one person
-
-    def thresholds(self, is_profile: Bools, frontal_rate: float, profile_rate: float) -> Floats:
-        """Return each face's threshold (n,) on whitened scores, at the false match rate for its pose."""
-        return np.where(
-            is_profile, self.profile.threshold(profile_rate), self.frontal.threshold(frontal_rate)
-        )
+    impostors: ImpostorScores  # of a face against somebody else's centroid
+    genuine_score: float  # the typical score of a face against its own person's centroid
+    pair_score: float  # the typical score between two faces of one person
 
     def centroid_reliability(self, sizes: Ints) -> Floats:
         """Return the expected cosine between a centroid of `sizes` faces and its person's true centroid."""
@@ -105,13 +101,11 @@ class Cohort:
         return {
             "means": self.whitening.means,
             "whitening": self.whitening.matrix,
-            "centres": self.centroids,
-            "tails": np.stack([self.raw.scores, self.frontal.scores, self.profile.scores]),
-            "usual": np.array([self.genuine_score, self.pair_score]),
+            "impostors": self.impostors.scores,
+            "genuine": np.array([self.genuine_score, self.pair_score]),
         }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Floats]) -> "Cohort":
-        raw, frontal, profile = map(ImpostorScores, arrays["tails"])
         whitening = Whitening(arrays["means"], arrays["whitening"])
-        return cls(whitening, arrays["centres"], raw, frontal, profile, *map(float, arrays["usual"]))
+        return cls(whitening, ImpostorScores(arrays["impostors"]), *map(float, arrays["genuine"]))

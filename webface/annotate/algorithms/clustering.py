@@ -18,10 +18,10 @@ _SELF_SIMILARITY = 0.999  # the least cosine of an embedding with itself, once i
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The calibrated cosine similarities."""
+    """The calibrated cosine similarities, between whitened embeddings."""
 
     link: float  # two faces this similar are linked when a cluster is started
-    accept: float  # a face this similar to a seed is that subject's
+    accept: float  # a face this similar to a cluster's centroid joins it
     margin: float  # scores that differ by less are a tie
     cluster: float = np.inf  # two clusters whose centroids are this similar may be one person
 
@@ -45,13 +45,16 @@ def consensus_seed(gallery: Gallery, thresholds: Thresholds, taken: Bools | None
 
     best, *others = _join_same_person(gallery, clusters, thresholds.cluster)
     photo_count = len(np.unique(gallery.photo[is_free]))
-    members = np.concatenate(best.clusters)
+    members = best.members
     runner_up = others[0].support / best.support if others else 0.0
     if runner_up >= _EQUAL_SUPPORT:
         counts = f"{len(members)} and {len(others[0].members)} of {photo_count} photos"
         return NoSeed(Reason.UNSURE, f"two different faces are about equally common, in {counts}")
-    if len(members) < _MIN_SHARE * photo_count and not gallery.in_main[members].any():
-        return NoSeed(Reason.NO_SEED, f"the commonest face is in only {len(members)} of {photo_count} photos")
+    # Hard faces count here, though they are not similar enough to be members.
+    scores = np.where(is_free, gallery.embeddings @ l2_normalise(gallery.embeddings[members].sum(axis=0)), -1)
+    shown_in = max(len(members), len(gallery.best_in_each_photo(scores, thresholds.link)))
+    if shown_in < _MIN_SHARE * photo_count and not gallery.in_main[members].any():
+        return NoSeed(Reason.NO_SEED, f"the commonest face is in only {shown_in} of {photo_count} photos")
     return replace(best, runner_up=runner_up)
 
 
@@ -94,11 +97,14 @@ def taken_by(co_tagged: list[CoTaggedSubject], gallery: Gallery, thresholds: Thr
     return taken
 
 
-def find_clusters(gallery: Gallery, thresholds: Thresholds, is_free: Bools) -> list[Seed]:
+def find_clusters(
+    gallery: Gallery, thresholds: Thresholds, is_free: Bools | None = None, most: int = _MAX_CLUSTERS
+) -> list[Seed]:
     """Return the few largest clusters among the faces that are free (n,), by descending support.
 
     A cluster has at least two faces, and at most one from each photo.
     """
+    is_free = np.ones(len(gallery.photo), bool) if is_free is None else is_free.copy()
     if not is_free.any():
         return []
     similarity = gallery.embeddings @ gallery.embeddings.T
@@ -108,8 +114,7 @@ def find_clusters(gallery: Gallery, thresholds: Thresholds, is_free: Bools) -> l
         np.where(is_linked, similarity - thresholds.link + thresholds.margin, 0) / gallery.faces_in_photo
     )
     clusters = []
-    is_free = is_free.copy()
-    for _ in range(_MAX_CLUSTERS):
+    for _ in range(most):
         degrees = (link_weights @ is_free) * is_free
         if not degrees.any():
             break
@@ -151,7 +156,8 @@ def _join_same_person(gallery: Gallery, clusters: list[Seed], threshold: float) 
             joined.append(cluster.members)
         else:
             remaining.append(cluster)
-    return [Seed(joined[0], _support(gallery, np.concatenate(joined)), tuple(joined[1:])), *remaining]
+    members = np.sort(np.concatenate(joined))
+    return [Seed(members, _support(gallery, members)), *remaining]
 
 
 def _support(gallery: Gallery, members: Ints) -> float:

@@ -1,12 +1,13 @@
 """A subject's gallery as arrays, the seed that is chosen from it, and a face's score against a seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from webface.rules.reasons import Reason
 from webface.util.arrays import Bools, Floats, Ints
+from webface.vision.score_normalisation import Whitening
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,13 @@ class Gallery:
     photo: Ints  # (n,) the photo of each face, numbered from 0 in ascending order
     in_main: Bools  # (n,) whether that is the subject's main photo
     is_profile: Bools  # (n,)
+
+    def whitened(self, whitening: Whitening) -> "Gallery":
+        return replace(self, embeddings=whitening.apply(self.embeddings, self.is_profile))
+
+    def only(self, is_kept: Bools) -> "Gallery":
+        photo = number_runs(self.photo[is_kept])
+        return Gallery(self.embeddings[is_kept], photo, self.in_main[is_kept], self.is_profile[is_kept])
 
     @cached_property
     def faces_in_photo(self) -> Ints:
@@ -37,14 +45,14 @@ class Gallery:
 class Seed:
     """The faces of a gallery that are taken to be the subject's."""
 
-    members: Ints  # of the main cluster, as indices into the gallery
+    members: Ints  # as indices into the gallery
     support: float = 0.0  # the weight of the evidence that these faces are the subject's
-    other_clusters: tuple[Ints, ...] = ()  # of the same person, at another age or in profile, say
     runner_up: float = 0.0  # the support of the best cluster of somebody else, as a share of `support`
 
     @property
-    def clusters(self) -> tuple[Ints, ...]:
-        return self.members, *self.other_clusters
+    def is_anchored(self) -> bool:
+        """Whether a reviewer chose it."""
+        return self.support == np.inf
 
 
 @dataclass(frozen=True)
@@ -55,10 +63,15 @@ class NoSeed:
     detail: str
 
 
-def seed_scores(embeddings: Floats, seed_sum: Floats, weights: Bools | Floats) -> Floats:
+def number_runs(values: Ints) -> Ints:
+    """Number the runs of equal values (n,) from 0."""
+    return np.cumsum(np.diff(values, prepend=values[:1]) != 0)
+
+
+def seed_scores(embeddings: Floats, seed_sum: Floats, weights: Bools | float) -> Floats:
     """Return the cosine (n,) of each face (n, d) with a seed, given the sum of the seed's embeddings.
 
-    `seed_sum` is (d,), or (n, d) for a different seed per face. `weights` (n,) has each face's weight in that
+    `seed_sum` is (d,), or (n, d) for a different seed per face. `weights` (n,) says which faces are in that
     sum. The score is leave-one-out: a member is compared with the other members, unless there are none.
     """
     faces = embeddings.astype(np.float64)

@@ -1,26 +1,24 @@
 """Match the faces in one photo to the people tagged in it, one to one, by linear assignment."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from webface.annotate.algorithms.clustering import Thresholds
 from webface.rules.reasons import Reason
 from webface.util.arrays import Floats
 
-IMPOSSIBLE = -100.0  # the score of a forbidden pair: no choice among real cosines makes up for it
+IMPOSSIBLE = -1000.0  # the score of a forbidden pair: no choice among real scores makes up for it
 
 _Pair = tuple[int, int]  # (face, tag)
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     """The outcome for one face."""
 
     tag: int  # the face's label or, with a reason, merely the nearest tag
     reason: Reason | None
-    p_value: float | None = None  # the probability that an impostor scores as high
+    confidence: float | None = None  # the probability that the face is that person
 
 
 def match_by_similarity(scores: Floats) -> list[Match]:
@@ -33,23 +31,23 @@ def match_by_similarity(scores: Floats) -> list[Match]:
     ]
 
 
-def match_above_threshold(scores: Floats, thresholds: Thresholds) -> list[Match]:
-    """Match only pairs whose scores (faces, tags) pass the threshold. A face or a tag may stay unmatched.
+def match_above_threshold(scores: Floats, margin: float) -> list[Match]:
+    """Match only pairs whose scores (faces, tags) are above 0. A face or a tag may stay unmatched.
 
     Where another matching is as good, within the margin, the faces on which the two differ are unsure.
     """
-    excess = (scores - thresholds.accept).clip(min=0)
+    excess = scores.clip(min=0)
     best_pairs = _best_pairs(excess)
     matches = []
     for row in scores.tolist():
         best = max(row)
-        reason = Reason.OUTMATCHED if best > thresholds.accept else Reason.NO_MATCH
+        reason = Reason.OUTMATCHED if best > 0 else Reason.NO_MATCH
         matches.append(Match(row.index(best), reason))
     for face, tag in best_pairs:
         matches[face] = Match(tag, None)
     if np.count_nonzero(excess) > len(best_pairs):  # or else there is no other matching
         for pair in best_pairs:
-            if alternatives := _tied_alternatives(excess, best_pairs, pair, thresholds.margin):
+            if alternatives := _tied_alternatives(excess, best_pairs, pair, margin):
                 for face, _ in (pair, *alternatives):
                     matches[face] = Match(matches[face].tag, Reason.UNSURE)
     return matches

@@ -48,7 +48,7 @@ _OTHER_BOXES = (
 )
 EXPORTED_FACES = (
     q.dataset_faces.add_columns(s.assignments.c.subject_id, *s.photos.c["sha256", "aligned"])
-    .add_columns(*s.assignments.c["score", "reviewed"], s.curated_faces.c.confidence)
+    .add_columns(*s.assignments.c["score", "reviewed", "confidence"])
     .add_columns(*s.faces.c["x1", "y1", "x2", "y2", "landmarks"])
     .add_columns(*_cited_link.c["image", "license", "author", "page", "taken"])
     .join(

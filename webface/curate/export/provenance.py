@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from webface import __version__
+from webface.curate.clearance import load_clearances
 from webface.curate.spot_check import Pool, estimate
 from webface.dataset.description import GENERATOR, Description
 from webface.db import schema as s
@@ -32,7 +33,8 @@ def describe(
     for stage in Stage:
         inputs |= recorded_inputs(db, stage) or {}
     networks = {role: inputs.pop(role, None) for role in ("detector", "recogniser")}
-    benchmarks = inputs.pop("benchmarks", None)
+    inputs.pop("benchmarks", None)
+    clearances = load_clearances(db)
     inputs.pop("keeps_labels", None)
     inputs["namesakes"] = len(settings.namesakes)
     zoo_license = "InsightFace's: non-commercial research only" if settings.pack in ZOO_PACKS else "unknown"
@@ -49,7 +51,8 @@ def describe(
         "pack": {**pack, **networks, "license": settings.pack_license or zoo_license},
         "settings": dict(sorted(inputs.items())),
         "thresholds": thresholds and {name: round(value, 4) for name, value in thresholds.items()},
-        "benchmarks_cleared": benchmarks,
+        "benchmarks_cleared": clearances.cleared,
+        "benchmarks_not_cleared": clearances.not_cleared,
         "review": _review(db),
         "sources": _sources(db),
         "funnel": dict(funnel),

@@ -21,9 +21,17 @@ from webface.db import schema as s
 from webface.db.decisions import Decision, overlap_decisions
 from webface.db.rows import Subject
 from webface.parallel.local_pool import pool_size, run_in_pool
-from webface.rules.names import NameMatch, closest_first, name_words, near_names, spellings
+from webface.rules.names import (
+    NameMatch,
+    closest_first,
+    name_words,
+    names_sha256,
+    near_names,
+    numbered_names,
+    spellings,
+)
 from webface.rules.reasons import Reason
-from webface.util.arrays import Floats, l2_normalise
+from webface.util.arrays import Floats, Ints, l2_normalise
 from webface.util.batching import batched
 from webface.vision.alignment import ARCFACE_SIZE, is_profile
 from webface.vision.embedding_cache import cached_rows
@@ -39,6 +47,7 @@ _NEAR_NAME_RATE = 0.005  # when their names are similar
 _ANY_NAME_RATE = 0.02  # against the whole benchmark, whatever the names
 _REVIEW_RATE = 20 * _NEAR_NAME_RATE  # up to this p-value, a similar name goes to review
 _MIN_COMPARISONS = 200  # a benchmark with fewer people gets no looser threshold
+_POWER_MARGIN = 0.75  # most people reach this share of the score that is expected between their two centroids
 
 _PHOTOS_PER_JOB = 32
 _MIN_FACE = 40  # pixels
@@ -52,6 +61,7 @@ class BenchmarkCentroids:
 
     index_of: dict[str, int]  # by name
     centroids: Floats  # (p, d)
+    sizes: Ints  # (p,) the number of faces behind each
     cohort: Cohort
 
     @classmethod
@@ -64,13 +74,25 @@ class BenchmarkCentroids:
         whitened = cohort.whitening.apply(rows[with_face, 2:], rows[with_face, 1].astype(bool))
         sums = np.zeros((len(names), whitened.shape[1]), np.float32)
         np.add.at(sums, person, whitened)
-        return cls({str(name): index for index, name in enumerate(names)}, l2_normalise(sums), cohort)
+        index_of = {str(name): index for index, name in enumerate(names)}
+        return cls(index_of, l2_normalise(sums), np.bincount(person), cohort)
+
+    @property
+    def max_p_value(self) -> float:
+        """The highest p-value at which the face alone removes a subject."""
+        return _ANY_NAME_RATE / max(len(self.index_of), _MIN_COMPARISONS)
+
+    def has_power(self, seed_size: int) -> bool:
+        """Return whether the face alone would find most of these people, among seeds of this size."""
+        sizes = np.array([seed_size, int(np.median(self.sizes))])
+        expected_score = float(self.cohort.centroid_reliability(sizes).prod())
+        return self.cohort.impostors.p_value(_POWER_MARGIN * expected_score) <= self.max_p_value
 
     def p_value(self, centroid: Floats | None, name: str) -> float | None:
         """Return the p-value of a subject's centroid (d,) against this person. None if either has no face."""
         if centroid is None or name not in self.index_of:
             return None
-        return self.cohort.frontal.p_value(float(self.centroids[self.index_of[name]] @ centroid))
+        return self.cohort.impostors.p_value(float(self.centroids[self.index_of[name]] @ centroid))
 
 
 @dataclass(frozen=True)
@@ -87,6 +109,7 @@ class OverlapMatch:
 
 class OverlapFilter(Filter):
     matches: list[OverlapMatch]  # set by `prepare`; the review asks about the uncertain ones
+    _faces: list[BenchmarkCentroids | None]  # for each benchmark
 
     def prepare(self) -> None:
         with self.workspace.catalog.connect() as db:
@@ -102,7 +125,11 @@ class OverlapFilter(Filter):
             for benchmark in self.resources.exclude_lists
             if decision == Decision.OVERLAP and name in benchmark.names
         ]
-        for match in self._find_matches(subjects, centroids, cohort):
+        self._faces = [
+            self._benchmark_centroids(benchmark, cohort) if cohort else None
+            for benchmark in self.resources.exclude_lists
+        ]
+        for match in self._find_matches(subjects, centroids):
             is_decided = (merges.person_of(match.subject_id), match.name) in decisions
             self.matches.append(replace(match, removes=False, uncertainty=0) if is_decided else match)
 
@@ -115,14 +142,28 @@ class OverlapFilter(Filter):
                     match.subject_id, Reason.OVERLAP, f"{match.name} in {match.benchmark}: {match.evidence}"
                 )
 
-    def _find_matches(
-        self, subjects: Sequence[Subject], centroids: dict[int, Floats], cohort: Cohort | None
-    ) -> list[OverlapMatch]:
+    def powerless_checks(self, kept: Sequence[Subject], images: Mapping[int, int]) -> dict[str, str]:
+        """Return why a benchmark's people may have been kept unnoticed, by the hash of its names."""
+        names = {subject.name for subject in kept}
+        seed_size = int(np.median([images[subject.id] for subject in kept] or [1]))
+        reasons = {}
+        for benchmark, faces in zip(self.resources.exclude_lists, self._faces, strict=True):
+            numbers = numbered_names({*names, *benchmark.names})
+            numbered = names & numbers
+            is_numbered = 2 * len(numbers.intersection(benchmark.names)) > len(benchmark.names)
+            # A list of numbers with no photos can only be meant as the subjects' own.
+            names_have_power = (bool(numbered) and not benchmark.photos) if is_numbered else not numbered
+            if not (names_have_power or (faces and faces.has_power(seed_size))):
+                who = "its people have" if is_numbered else f"{len(numbered):,} of the subjects have"
+                by_face = "the pack is too weak to find them by face" if faces else "no faces were compared"
+                reasons[names_sha256(benchmark.names)] = f"{who} numbers for names, and {by_face}"
+        return reasons
+
+    def _find_matches(self, subjects: Sequence[Subject], centroids: dict[int, Floats]) -> list[OverlapMatch]:
         """Return one match for each subject and benchmark name, those that remove the subject first."""
         matches: list[OverlapMatch] = []
         namesakes = {subject.id for subject in subjects if subject.key in self.settings.namesakes}
-        for benchmark in self.resources.exclude_lists:
-            faces = self._benchmark_centroids(benchmark, cohort) if cohort else None
+        for benchmark, faces in zip(self.resources.exclude_lists, self._faces, strict=True):
             in_benchmark: list[OverlapMatch] = []
             by_subject = _similar_names(subjects, benchmark, self.settings.name_similarity)
             for subject_id, similar in by_subject.items():
@@ -173,11 +214,11 @@ def _embed_central_faces(pack: Pack, device: str, photos: list[tuple[int, Path]]
 
 def _subject_centroids(db: Connection) -> dict[int, Floats]:
     """Return the whitened centroid (d,) of each subject who has a seed. Merged subjects share one."""
-    seeds = select(s.seeds.c.subject_id, q.person_of(s.seeds.c.subject_id), s.seeds.c.whitened)
-    rows = db.execute(seeds.where(s.seeds.c.whitened.is_not(None))).all()
+    seeds = select(s.seeds.c.subject_id, q.person_of(s.seeds.c.subject_id), s.seeds.c.total)
+    rows = db.execute(seeds.where(s.seeds.c.total.is_not(None))).all()
     by_person = defaultdict(list)
-    for _, person_id, whitened in rows:
-        by_person[person_id].append(whitened)
+    for _, person_id, total in rows:
+        by_person[person_id].append(total)
     centroids = {person_id: l2_normalise(sum(rest, first)) for person_id, (first, *rest) in by_person.items()}
     return {subject_id: centroids[person_id] for subject_id, person_id, _ in rows}
 
@@ -251,9 +292,9 @@ def _match_by_face(centroids: dict[int, Floats], faces: BenchmarkCentroids) -> I
         return
     names = list(faces.index_of)
     scores, nearest = nearest_neighbours(np.stack(list(centroids.values())), faces.centroids, 1)
-    p_values = map(faces.cohort.frontal.p_value, scores[:, 0].tolist())
+    p_values = map(faces.cohort.impostors.p_value, scores[:, 0].tolist())
     for subject_id, index, p_value in zip(centroids, nearest[:, 0], p_values, strict=True):
-        ratio = p_value * max(len(names), _MIN_COMPARISONS) / _ANY_NAME_RATE
+        ratio = p_value / faces.max_p_value
         if ratio <= 2:  # from once to twice the allowed rate, the subject stays but a reviewer is asked
             removes = ratio <= 1
             uncertainty = 0.2 if removes else 0.05

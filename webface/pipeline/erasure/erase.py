@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
-from webface.annotate.erasure_search import remove_from_cohort
+from webface.annotate.erasure_search import remove_from_reference
 from webface.db import schema as s
 from webface.db.blocklist_file import add_to_blocklist, is_enforced, set_enforced, workspace_blocklist
 from webface.db.decisions import APPLIED_REFERENCES, JOURNAL_REFERENCES, resolve_decision_subjects
@@ -108,9 +108,8 @@ def _references_to(db: Connection, targets: ErasureTargets) -> set[str]:
 
 
 def _erase_rows(db: Connection, targets: ErasureTargets) -> None:
-    if targets.subjects or targets.clusters:
-        remove_from_cohort(db, targets.clusters)
     if targets.people:
+        remove_from_reference(db, targets.subject_ids)
         _erase_mentions(db, targets)
     if targets.people or targets.photos:
         db.execute(update(s.exports).values(checksums_sha256=None, digests=None))

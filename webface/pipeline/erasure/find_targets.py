@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, select, true, update
 
-from webface.annotate.erasure_search import Cluster, search_faces, seed_clusters
+from webface.annotate.erasure_search import search_faces, seed_centroids
 from webface.db import schema as s
 from webface.db.queries import load_links, load_subjects
 from webface.db.rows import Link, Subject
@@ -31,7 +31,6 @@ class ErasureTargets:
 
     people: list[ListedPerson]  # their listings: present, former, and in exports
     subjects: list[Subject]
-    clusters: list[Cluster]  # of their faces' embeddings
     photos: dict[int, str]  # by id: the SHA-256
     untagged: int | None  # how many photos were found by face alone; None if no such search was possible
     links: list[Link]
@@ -96,8 +95,8 @@ def find_targets(
             if link.reason == Reason.FORGOTTEN and link.detail
         }
         photo_ids = {link.photo_id for link in matches if link.photo_id} | _matching_photos(db, entries)
-        clusters = seed_clusters(db, subject_ids, former_ids) if subject_ids or former_ids else []
-        face_matches = search_faces(db, clusters) if people else {}
+        centroids = seed_centroids(db, subject_ids, former_ids) if subject_ids or former_ids else []
+        face_matches = search_faces(db, centroids) if people else {}
     found_by_face = {match.photo_id for match in (face_matches or {}).values()}
     untagged = None if face_matches is None else len(found_by_face - photo_ids)
     photo_ids = _with_copies(workspace, photo_ids | found_by_face, entries)
@@ -114,7 +113,6 @@ def find_targets(
         return ErasureTargets(
             people=people,
             subjects=subjects,
-            clusters=clusters,
             photos={photo.id: photo.sha256 for photo in photos},
             untagged=untagged,
             links=load_links(db, is_target),

@@ -10,7 +10,7 @@ from collections.abc import Collection
 import numpy as np
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from webface.annotate.erasure_search import Cluster, remove_from_cohort, search_faces, seed_clusters
+from webface.annotate.erasure_search import remove_from_reference, search_faces, seed_centroids
 from webface.annotate.overrides import near_duplicates_among
 from webface.db import queries as q
 from webface.db import schema as s
@@ -35,6 +35,7 @@ from webface.pipeline.erasure.workspace_files import find_workspace_files
 from webface.rules.blocklist import Blocklist, ListedPerson
 from webface.rules.reasons import Reason
 from webface.settings import Stage
+from webface.util.arrays import Floats
 from webface.util.console import log
 
 _MINORS = select(s.subjects.c.id).where(s.subjects.c.age == s.Age.MINOR).correlate(None)
@@ -151,13 +152,9 @@ def _erase_names_in_decisions(workspace: Workspace, minors: list[int]) -> None:
 
 
 def _erase_rows(db: Connection, minors: list[int], photos: dict[int, str | None]) -> None:
-    clusters = {minor: seed_clusters(db, [minor], []) for minor in minors}
-    _erase_untagged_faces(db, clusters)
-    for minor in minors:
-        if clusters[minor] or db.scalar(
-            select(s.faces.c.id).where(s.faces.c.photo_id.in_(photos_of([minor])))
-        ):
-            remove_from_cohort(db, clusters[minor])
+    _erase_untagged_faces(db, {minor: seed_centroids(db, [minor], []) for minor in minors})
+    if minors:
+        remove_from_reference(db, minors)
     invalidate_photos(db, select(s.photos.c.id).where(is_in(s.photos.c.id, photos)).correlate(None))
     db.execute(delete(s.faces).where(is_in(s.faces.c.photo_id, photos)))
     db.execute(delete(s.withdrawn).where(is_in(s.withdrawn.c.photo_id, photos)))
@@ -172,18 +169,18 @@ def _erase_rows(db: Connection, minors: list[int], photos: dict[int, str | None]
     db.execute(update(s.subjects).where(s.subjects.c.id.in_(minors)).values(erased=True))
 
 
-def _erase_untagged_faces(db: Connection, clusters: dict[int, list[Cluster]]) -> None:
+def _erase_untagged_faces(db: Connection, centroids: dict[int, list[Floats]]) -> None:
     """Erase the embeddings of the minors' unlabelled faces. The photos stay, for the others in them.
 
     A face that waits to be assigned again counts too, since the same edit may have changed its photo's tags.
     """
-    minor_of_cluster = [minor for minor, own in clusters.items() for _ in own]
-    matches = search_faces(db, [cluster for own in clusters.values() for cluster in own]) or {}
+    minor_of_centroid = [minor for minor, own in centroids.items() for _ in own]
+    matches = search_faces(db, [centroid for own in centroids.values() for centroid in own]) or {}
     labelled = select(s.assignments.c.face_id).where(is_in(s.assignments.c.face_id, matches), q.is_labelled)
     face_ids = sorted(matches.keys() - set(db.scalars(labelled)))
     embeddings = update(s.embeddings).where(is_in(s.embeddings.c.face_id, face_ids))
     db.execute(embeddings.values(vector=np.empty(0), patch=None))
     add_rows(
-        db, s.minor_faces, ((face_id, minor_of_cluster[matches[face_id].cluster]) for face_id in face_ids)
+        db, s.minor_faces, ((face_id, minor_of_centroid[matches[face_id].centroid]) for face_id in face_ids)
     )
     invalidate_photos(db, [matches[face_id].photo_id for face_id in face_ids])

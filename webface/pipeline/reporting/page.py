@@ -6,8 +6,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sqlalchemy import func, select
 
 from webface import __version__
+from webface.curate.clearance import load_clearances
 from webface.curate.spot_check import Pool, estimate
-from webface.db import queries as q
 from webface.db import schema as s
 from webface.db.decision_journal import SAVED_DECISIONS
 from webface.db.pending_work import recorded_inputs
@@ -63,8 +63,8 @@ def write_report(workspace: Workspace, file: Path, faces: bool = False) -> None:
             scores=charts.scores(db),
             poses=charts.poses(db),
             sizes=charts.face_sizes(db),
-            has_folders=count(db, q.folder_sources),
             licences=tables.LICENCES.read(db),
+            clearances=load_clearances(db),
             overlap=tables.overlapping_subjects(db),
             purity=estimate(db, Pool.ACCEPTED, SAVED_DECISIONS),
             loss=estimate(db, Pool.REJECTED, SAVED_DECISIONS),

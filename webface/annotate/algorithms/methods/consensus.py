@@ -1,16 +1,21 @@
-"""The default method. It seeds from the face that recurs, and labels by calibrated thresholds."""
+"""The default method. It seeds from the face that recurs, and labels by each label's probability."""
+
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from scipy.special import expit, logit
 
 from webface.annotate.algorithms.clustering import Thresholds, anchored_seed, consensus_seed, taken_by
+from webface.annotate.algorithms.evidence import OTHER_CENTROID, Trial
 from webface.annotate.algorithms.gallery import Gallery, NoSeed, Seed
-from webface.annotate.algorithms.label_verification import fits_another, pose_thresholds, whitened_seed
 from webface.annotate.algorithms.matching import IMPOSSIBLE, Match, match_above_threshold
 from webface.annotate.algorithms.methods.method import GalleryTags, Method, TaggedPhoto
+from webface.annotate.algorithms.seed_refinement import SubjectSeed, refine_seeds
+from webface.annotate.algorithms.source_noise import SourceNoise, confidence_threshold, wrong_tag_share
 from webface.rules.reasons import Reason
-from webface.util.arrays import Bools, Floats
-from webface.vision.alignment import is_profile
-from webface.vision.score_normalisation import Cohort, ImpostorScores
+from webface.util.arrays import Bools, Floats, Ints
+
+_TIE = np.log(2)  # two matchings are tied unless one is twice as likely
 
 
 class Consensus(Method):
@@ -29,63 +34,77 @@ class Consensus(Method):
     def seed_from_anchors(self, gallery: Gallery, anchors: Floats) -> Seed | NoSeed:
         return anchored_seed(gallery, anchors, self._thresholds)
 
-    def seed_weights(self, gallery: Gallery, seed: Seed, tags: GalleryTags) -> tuple[Floats, Floats]:
-        members = np.concatenate(seed.clusters)
-        return whitened_seed(gallery, members, tags.is_from_folder(), self._cohort, self.false_match_rate)
+    def refine(self, seeds: Sequence[SubjectSeed]) -> Sequence[SubjectSeed]:
+        if not seeds:
+            return seeds
+        assert self.label_model
+        assert self.measure
+        return refine_seeds(seeds, self.label_model, self.measure)
 
-    def match(self, photo: TaggedPhoto) -> list[Match]:
-        """Match faces to tags one to one, where the score passes the threshold. Either may stay unmatched."""
-        if photo.is_from_folder:
-            return self._verify_folder_labels(photo)
-        impostors = [self._cohort.raw] * len(photo.faces)
-        no_conflicts = np.zeros(photo.is_blocked.shape, bool)
-        return self._match(photo.scores, self._thresholds.accept, photo.is_blocked, no_conflicts, impostors)
-
-    def _verify_folder_labels(self, photo: TaggedPhoto) -> list[Match]:
-        """Keep a folder's label unless the whitened score is an impostor's, or fits somebody else better."""
-        cohort, rate = self._cohort, self.false_match_rate
-        profile = np.array([is_profile(face.yaw) for face in photo.faces])
-        whitened = cohort.whitening.apply(np.stack([face.embedding for face in photo.faces]), profile)
-        scores = np.column_stack([seed.whitened_scores(photo.faces, whitened) for seed in photo.seeds])
-        fits_better = np.column_stack(
-            [
-                fits_another(whitened, profile, seed_scores, seed.whitened_sum, cohort, rate)
-                for seed, seed_scores in zip(photo.seeds, scores.T, strict=True)
-            ]
+    def source_noise(self, batches: Iterable[Sequence[TaggedPhoto]], max_wrong: float) -> SourceNoise:
+        ratios = [
+            unblocked + IMPOSSIBLE * photo.is_blocked
+            for photos in batches
+            for photo, (unblocked, _) in zip(photos, self._log_ratios(photos), strict=True)
+        ]
+        wrong_tags = wrong_tag_share(
+            np.array([tag for photo in ratios for tag in np.logaddexp.reduce(photo)])
         )
-        impostors = [cohort.profile if is_turned else cohort.frontal for is_turned in profile]
-        thresholds = pose_thresholds(profile, cohort, rate)[:, None]
-        return self._match(scores, thresholds, photo.is_blocked | fits_better, fits_better, impostors)
+        best_faces = np.array([tag for photo in ratios for tag in photo.max(axis=0)])
+        return SourceNoise(wrong_tags, confidence_threshold(expit(best_faces - logit(wrong_tags)), max_wrong))
 
-    def _match(
-        self,
-        scores: Floats,
-        thresholds: Floats | float,
-        is_blocked: Bools,
-        fits_better: Bools,
-        impostors: list[ImpostorScores],
-    ) -> list[Match]:
-        """Match by the scores' excess over the thresholds, and add p-values. Arrays are (faces, tags)."""
-        excess = np.where(is_blocked, IMPOSSIBLE + scores, scores - thresholds)
-        matches = match_above_threshold(excess, Thresholds(self._thresholds.link, 0, self._thresholds.margin))
-        free_tags = sorted(set(range(scores.shape[1])) - {match.tag for match in matches if not match.reason})
-        results = []
-        for face, match in enumerate(matches):
-            tag: int | None = None if match.reason else match.tag
-            # A face that failed beside a free tag was tried as an impostor. The error estimate counts those.
-            if match.reason == Reason.NO_MATCH:
-                tag = next((free for free in free_tags if not is_blocked[face, free]), None)
-            p_value = None if tag is None else impostors[face].p_value(scores[face, tag])
-            is_anothers = match.reason and match.tag in free_tags and fits_better[face, match.tag]
-            results.append(Match(match.tag, Reason.FITS_ANOTHER if is_anothers else match.reason, p_value))
-        return results
+    def match(self, photos: Sequence[TaggedPhoto]) -> Iterator[list[Match]]:
+        """Match faces to tags one to one, where the label is likely enough. Either may stay unmatched."""
+        for photo, (ratios, fits_another) in zip(photos, self._log_ratios(photos), strict=True):
+            wrong_tags, min_confidence = logit(photo.noise).T
+            log_odds = ratios - wrong_tags
+            confidences = expit(log_odds).tolist()
+            excess = log_odds - min_confidence + IMPOSSIBLE * photo.is_blocked
+            yield [
+                Match(
+                    tag,
+                    Reason.FITS_ANOTHER if reason == Reason.NO_MATCH and fits_another[face, tag] else reason,
+                    confidences[face][tag],
+                )
+                for face, (tag, reason, _) in enumerate(match_above_threshold(excess, _TIE))
+            ]
+
+    def _log_ratios(self, photos: Sequence[TaggedPhoto]) -> Iterator[tuple[Floats, Bools]]:
+        """Yield two arrays (faces, tags) for each photo.
+
+        The first has the log likelihood ratios of "the tag is right, and means this face" to "the tag is
+        wrong". The second says whether the face clearly fits another subject better.
+        """
+        if not photos:
+            return
+        assert self.label_model
+        assert self.measure
+        sizes = [photo.scores.size for photo in photos]
+        starts = np.cumsum([0, *sizes]).tolist()
+        scores = np.concatenate([photo.scores.ravel() for photo in photos])
+        photo_of = np.repeat(np.arange(len(photos)), sizes)
+
+        def trials_at(indices: Ints) -> list[Trial]:
+            trials = []
+            for index in indices:
+                photo = photos[photo_of[index]]
+                face, tag = divmod(index - starts[photo_of[index]], len(photo.seeds))
+                seed = photo.seeds[tag]
+                trials.append(
+                    Trial(photo.faces[face].embedding, scores[index], seed.load_faces(), seed.subject_ids)
+                )
+            return trials
+
+        ratios, evidence = self.label_model.log_ratios(scores, trials_at, self.measure)
+        fits_another = evidence[:, OTHER_CENTROID] > np.maximum(scores, self._thresholds.accept)
+        for photo, start, end in zip(photos, starts, starts[1:], strict=False):
+            shape = photo.scores.shape
+            log_ratios = ratios[start:end].reshape(shape)
+            if len(photo.faces) > 1:  # a right tag is as likely to mean any face that is not ruled out
+                log_ratios -= np.log(np.maximum((~photo.is_blocked).sum(axis=0), 1))
+            yield log_ratios, fits_another[start:end].reshape(shape)
 
     @property
     def _thresholds(self) -> Thresholds:
         assert self.calibration, "a workspace with a tagged face is calibrated before it is seeded"
         return self.calibration.thresholds
-
-    @property
-    def _cohort(self) -> Cohort:
-        assert self.calibration
-        return self.calibration.cohort

@@ -1,18 +1,20 @@
 """The interface of a labelling method: how to choose a subject's seed, and how to label a photo's faces."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
-
-import numpy as np
 
 from webface.annotate.algorithms.calibration import Calibration
 from webface.annotate.algorithms.clustering import CoTaggedSubject
 from webface.annotate.algorithms.gallery import Gallery, NoSeed, Seed
+from webface.annotate.algorithms.label_model import LabelModel, MeasureEvidence
 from webface.annotate.algorithms.matching import Match
+from webface.annotate.algorithms.seed_refinement import SubjectSeed
 from webface.annotate.algorithms.seed_scoring import EmbeddedFace, MergedSeed
+from webface.annotate.algorithms.source_noise import SourceNoise
 from webface.util.arrays import Bools, Floats
+from webface.vision.score_normalisation import Whitening
 
 
 class GalleryTags(Protocol):
@@ -20,9 +22,6 @@ class GalleryTags(Protocol):
 
     def is_sole_tag(self) -> Bools:
         """Return, for each face (n,), whether its photo tags nobody but the subject."""
-
-    def is_from_folder(self) -> Bools:
-        """Return, for each face (n,), whether its photo comes from a folder per person."""
 
     def co_tagged(self) -> list[CoTaggedSubject]:
         """Return the subjects who are tagged beside this one, and have a draft seed."""
@@ -35,16 +34,22 @@ class TaggedPhoto(NamedTuple):
     seeds: Sequence[MergedSeed]
     scores: Floats  # (n, k) cosine similarities; NaN where the person has no seed
     is_blocked: Bools  # (n, k) the pairs that a tag's box or a reviewer rules out
-    is_from_folder: bool
+    noise: Sequence[SourceNoise]  # (k) of each tag's source, once that has been estimated
 
 
 @dataclass(frozen=True)
 class Method(ABC):
-    is_calibrated: ClassVar[bool] = False  # the seed stage then stores a calibration, and drafts each seed
+    # A calibrated method gets whitened embeddings, draft seeds, a label model and each source's noise.
+    is_calibrated: ClassVar[bool] = False
     has_cleaning_steps: ClassVar[bool] = False
 
     calibration: Calibration | None = None
-    false_match_rate: float = 0.0
+    label_model: LabelModel | None = None
+    measure: MeasureEvidence | None = None
+
+    @property
+    def whitening(self) -> Whitening | None:
+        return self.calibration.cohort.whitening if self.calibration else None
 
     @abstractmethod
     def seed(self, gallery: Gallery, tags: GalleryTags) -> Seed | NoSeed:
@@ -55,13 +60,17 @@ class Method(ABC):
         """Build a seed around the embeddings (k, d) of the faces that a reviewer chose."""
 
     @abstractmethod
-    def match(self, photo: TaggedPhoto) -> list[Match]:
-        """Return, for each face, its label or the reason why it gets none."""
+    def match(self, photos: Sequence[TaggedPhoto]) -> Iterable[list[Match]]:
+        """Return, for each photo, each face's label or the reason why it gets none."""
 
     def draft_seed(self, gallery: Gallery) -> Seed | NoSeed:
         """Choose a seed from the gallery alone. Co-tagged subjects' seeds are then chosen against it."""
         raise NotImplementedError
 
-    def seed_weights(self, gallery: Gallery, seed: Seed, tags: GalleryTags) -> tuple[Floats, Floats | None]:
-        """Return each face's weight (n,) in the seed, and the weighted sum (d,) after any whitening."""
-        return np.bincount(np.concatenate(seed.clusters), minlength=len(gallery.photo)).astype(float), None
+    def refine(self, seeds: Sequence[SubjectSeed]) -> Sequence[SubjectSeed]:
+        """Return the seeds with the members that they are to be stored with."""
+        return seeds
+
+    def source_noise(self, batches: Iterable[Sequence[TaggedPhoto]], max_wrong: float) -> SourceNoise:
+        """Estimate a source's noise from a sample of its photos, with only that source's tags."""
+        raise NotImplementedError

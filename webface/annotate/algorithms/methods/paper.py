@@ -1,5 +1,7 @@
 """The method of Yi et al. 2014. It trusts the main photo and every tag, and needs no threshold."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from webface.annotate.algorithms.clustering import anchor_faces, as_anchored_seed
@@ -22,8 +24,9 @@ class Paper(Method):
     def seed_from_anchors(self, gallery: Gallery, anchors: Floats) -> Seed | NoSeed:
         return as_anchored_seed(anchor_faces(gallery, anchors))
 
-    def match(self, photo: TaggedPhoto) -> list[Match]:
+    def match(self, photos: Sequence[TaggedPhoto]) -> Iterator[list[Match]]:
         """Give each tag a face, however low the similarity. A person with no seed prefers the largest."""
-        areas = np.array([[face.area] for face in photo.faces])
-        scores = np.where(np.isnan(photo.scores), areas / areas.max() - 2, photo.scores)
-        return match_by_similarity(np.where(photo.is_blocked, IMPOSSIBLE, scores))
+        for photo in photos:
+            areas = np.array([[face.area] for face in photo.faces])
+            scores = np.where(np.isnan(photo.scores), areas / areas.max() - 2, photo.scores)
+            yield match_by_similarity(np.where(photo.is_blocked, IMPOSSIBLE, scores))

@@ -1,32 +1,32 @@
-"""Load the algorithms' inputs from the catalog: galleries, their tags, seeds and the calibration."""
+"""Load galleries and their tags from the catalog."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import JSON, Connection, LargeBinary, bindparam, false, func, literal, select, type_coerce
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sqlalchemy import JSON, Connection, bindparam, false, func, literal, select
 
-from webface.annotate.algorithms.calibration import Calibration
-from webface.annotate.algorithms.clustering import CoTaggedSubject, Thresholds
-from webface.annotate.algorithms.gallery import Gallery
-from webface.annotate.algorithms.methods import METHOD_TYPES
-from webface.annotate.algorithms.methods.method import Method
-from webface.annotate.algorithms.seed_scoring import ClusterKey, MergedSeed
+from webface.annotate.algorithms.clustering import CoTaggedSubject
+from webface.annotate.algorithms.gallery import Gallery, number_runs
 from webface.annotate.overrides import SeedOverrides
 from webface.db import queries as q
 from webface.db import schema as s
-from webface.db.pending_work import recorded_inputs
-from webface.db.sql import is_in
+from webface.db.embeddings import as_embeddings, stored_embedding
 from webface.rules.tag_boxes import TagBox
-from webface.settings import Stage
-from webface.util.arrays import Bools, Ints
-from webface.vision.alignment import is_profile
+from webface.util.arrays import Bools, Floats, Ints
+from webface.vision.alignment import PATCH_SIZE, is_profile
+from webface.vision.near_duplicates import find_near_duplicates
+from webface.vision.score_normalisation import Whitening
 
 # A larger gallery gives no better seed, and these bound its cost however famous the subject is.
 _MAX_PHOTOS = 300
 _MAX_FACES = 2000
+
+_COPY_SIMILARITY = 0.8  # only faces whose embeddings are this similar have their pixels compared
 
 
 class _GalleryFace(NamedTuple):
@@ -59,7 +59,7 @@ _chosen_photos = (
 )
 _FACES_OF_SUBJECT, _FACES_IN_PHOTOS = (
     select(*s.faces.c["id", "photo_id", "yaw"], *photos.c["main", "tag_boxes"])
-    .add_columns(type_coerce(s.embeddings.c.vector, LargeBinary))
+    .add_columns(stored_embedding)
     .select_from(photos.join(s.faces, s.faces.c.photo_id == photos.c.id).join(s.embeddings))
     .where(q.has_embedding)
     .order_by(photos.c.main.desc(), photos.c.sha256, s.faces.c.x1, s.faces.c.y1)
@@ -81,8 +81,8 @@ _CO_TAGS = (
         _in_photos,
     )
 )
-_FOLDER_PHOTOS = select(s.links.c.photo_id).where(
-    q.folder_sources.exists(), (s.links.c.source_id + 0).in_(q.folder_sources), _in_photos
+_PATCHES = select(*s.embeddings.c["face_id", "patch"]).where(
+    s.embeddings.c.face_id.in_(bindparam("faces")), s.embeddings.c.patch.is_not(None)
 )
 _TAG_BOXES = (
     select(s.links.c.photo_id, s.tags.c.subject_id, s.tags.c.region)
@@ -101,14 +101,21 @@ class LoadedGallery:
     gallery: Gallery
     face_ids: Ints  # (n,)
     photo_ids: Ints  # (n,)
+    copies: Mapping[int, list[int]] = field(
+        default_factory=dict
+    )  # near-duplicates' ids, by the face that stays
 
 
 def load_subject_gallery(
-    db: Connection, subject_id: int, overrides: SeedOverrides | None = None, max_photos: int = _MAX_PHOTOS
+    db: Connection,
+    subject_id: int,
+    whitening: Whitening | None,
+    overrides: SeedOverrides | None = None,
+    max_photos: int = _MAX_PHOTOS,
 ) -> LoadedGallery:
     """Load the faces in a subject's main photos, and in those of their other photos with the lowest hashes.
 
-    Faces that a tag's box or an override rules out are left out.
+    Faces that a tag's box or an override rules out are left out. With a whitening, so are near-duplicates.
     """
     rows = db.execute(_FACES_OF_SUBJECT, {"subject": subject_id, "max_photos": max_photos}).all()
     faces = [*map(_GalleryFace._make, rows)]
@@ -119,21 +126,49 @@ def load_subject_gallery(
         faces = [face for face in faces if (subject_id, face.id) not in outside_box]
     if overrides and overrides.by_face:
         faces = [face for face in faces if not overrides.excludes(subject_id, face.id)]
-    return _as_gallery(faces)
+    loaded = _as_gallery(faces, whitening)
+    return one_vote_each(db, loaded, loaded.gallery.embeddings) if whitening else loaded
 
 
-def load_photos_gallery(db: Connection, photo_ids: list[int]) -> Gallery:
+def load_photos_gallery(db: Connection, photo_ids: list[int], whitening: Whitening) -> Gallery:
     """Load the faces in a sample of these photos, whoever is tagged in them."""
     rows = db.execute(_FACES_IN_PHOTOS, {"photos": photo_ids}).all()
-    return _as_gallery([*map(_GalleryFace._make, rows)]).gallery
+    return _as_gallery([*map(_GalleryFace._make, rows)], whitening).gallery
 
 
-def _as_gallery(faces: Sequence[_GalleryFace]) -> LoadedGallery:
+def one_vote_each(db: Connection, loaded: LoadedGallery, centred: Floats) -> LoadedGallery:
+    """Keep the first face of each set of near-duplicates, given the embeddings (n, d) less their mean."""
+    gallery = loaded.gallery
+    is_similar = (centred @ centred.T >= _COPY_SIMILARITY) & (gallery.photo[:, None] != gallery.photo)
+    candidates = np.flatnonzero(is_similar.any(axis=1))
+    if not len(candidates):
+        return loaded
+    patch_of: dict[int, bytes] = dict(
+        db.execute(_PATCHES, {"faces": loaded.face_ids[candidates].tolist()}).all()
+    )
+    candidates = candidates[np.isin(loaded.face_ids[candidates], list(patch_of))]
+    pixels = np.frombuffer(
+        b"".join(map(patch_of.__getitem__, loaded.face_ids[candidates].tolist())), np.uint8
+    )
+    if len(candidates) < 2 or not (pairs := find_near_duplicates(pixels.reshape(-1, PATCH_SIZE, PATCH_SIZE))):
+        return loaded
+    links = coo_array((np.ones(len(pairs)), candidates[np.array(pairs).T]), shape=is_similar.shape)
+    _, shot = connected_components(links, directed=False)
+    _, firsts = np.unique(shot, return_index=True)
+    is_first = firsts[shot] == np.arange(len(shot))
+    copies = defaultdict(list)
+    for index in np.flatnonzero(~is_first):
+        copies[int(loaded.face_ids[firsts[shot[index]]])].append(int(loaded.face_ids[index]))
+    return LoadedGallery(
+        gallery.only(is_first), loaded.face_ids[is_first], loaded.photo_ids[is_first], copies
+    )
+
+
+def _as_gallery(faces: Sequence[_GalleryFace], whitening: Whitening | None) -> LoadedGallery:
     photo_ids = np.array([face.photo_id for face in faces], int)
-    embeddings = np.frombuffer(b"".join([face.embedding for face in faces]), s.EMBEDDING_TYPE)
     gallery = Gallery(
-        embeddings=embeddings.astype(np.float32).reshape(len(faces), -1 if faces else 0),
-        photo=np.cumsum(np.diff(photo_ids, prepend=photo_ids[:1]) != 0),
+        embeddings=as_embeddings(faces, whitening),
+        photo=number_runs(photo_ids),
         in_main=np.array([face.in_main for face in faces], bool),
         is_profile=np.array([is_profile(face.yaw) for face in faces], bool),
     )
@@ -155,9 +190,6 @@ class CatalogTags:
         tags = q.load_tags(self._db, self._photo_ids)
         return np.array([len(tags[photo_id]) == 1 for photo_id in self._photo_ids])
 
-    def is_from_folder(self) -> Bools:
-        return self._is_in(folder_photos(self._db, self._photo_ids))
-
     def co_tagged(self) -> list[CoTaggedSubject]:
         parameters = {"subject": self._subject_id, "photos": list(set(self._photo_ids))}
         shared_photos = defaultdict(set)
@@ -171,11 +203,6 @@ class CatalogTags:
 
     def _is_in(self, photo_ids: set[int]) -> Bools:
         return np.fromiter(map(photo_ids.__contains__, self._photo_ids), bool)
-
-
-def folder_photos(db: Connection, photo_ids: list[int]) -> set[int]:
-    """Return those of the photos that come from a folder per person."""
-    return set(db.scalars(_FOLDER_PHOTOS, {"photos": photo_ids}))
 
 
 def faces_outside_tag_boxes(db: Connection, photo_ids: list[int]) -> set[tuple[int, int]]:
@@ -198,68 +225,3 @@ def faces_outside_tag_boxes(db: Connection, photo_ids: list[int]) -> set[tuple[i
             is_inside = np.any([tag_box.matches(face_boxes, photo_size) for tag_box in subject_boxes], axis=0)
             outside |= {(subject_id, faces[index].id) for index in np.flatnonzero(~is_inside)}
     return outside
-
-
-# Seeds.
-
-
-def load_merged_seeds(db: Connection, subject_ids: set[int], photo_ids: list[int]) -> dict[int, MergedSeed]:
-    """Return each subject's merged seed. Of its member faces, only those in these photos are recorded."""
-    merges = q.load_merges(db)
-    seeds = {person_id: MergedSeed(person_id) for person_id in map(merges.person_of, subject_ids)}
-    all_subject_ids = {subject_id for person_id in seeds for subject_id in merges.subjects_of(person_id)}
-    merged_by_reviewer = set(db.scalars(select(s.merges.c.subject_id).where(s.merges.c.similarity.is_(None))))
-
-    def cluster_key(subject_id: int, number: int) -> ClusterKey:
-        # Merged subjects pool their main clusters, unless it took a reviewer to see that they are one person.
-        return (subject_id, number) if number or subject_id in merged_by_reviewer else (0, 0)
-
-    stored_seeds = (
-        select(*s.seeds.c["subject_id", "sums", "clusters", "whitened", "reason"])
-        .join(s.subjects)
-        .where(is_in(s.subjects.c.id, all_subject_ids))
-        .order_by(s.subjects.c.key)
-    )
-    for subject_id, sums, cluster_count, whitened, reason in db.execute(stored_seeds).all():
-        seed = seeds[merges.person_of(subject_id)]
-        cluster_sums = seed.cluster_sums
-        seed.reason = None if cluster_sums else reason
-        if not reason:
-            for number, total in enumerate(sums.reshape(cluster_count, -1)):
-                key = cluster_key(subject_id, number)
-                cluster_sums[key] = cluster_sums[key] + total if key in cluster_sums else total
-            if whitened is not None:
-                seed.whitened_sums.append(whitened)
-
-    members = select(s.seed_faces).join(s.faces).where(s.faces.c.photo_id.in_(photo_ids))
-    for subject_id, face_id, cluster, weight in db.execute(members).all():
-        if subject_id in all_subject_ids:
-            seed = seeds[merges.person_of(subject_id)]
-            seed.weight_of[face_id] += weight
-            if cluster is not None:
-                seed.cluster_of[face_id] = cluster_key(subject_id, cluster)
-    return {subject_id: seeds[merges.person_of(subject_id)] for subject_id in subject_ids}
-
-
-# The calibration.
-
-
-def load_thresholds(db: Connection) -> Thresholds | None:
-    """Return the stored thresholds. The paper's method stores none."""
-    row = db.execute(select(*s.calibration.c["link", "accept", "margin", "cluster"])).first()
-    return Thresholds(*row) if row else None
-
-
-def load_calibration(db: Connection) -> Calibration | None:
-    """Return the stored calibration. A method without thresholds stores none."""
-    thresholds, cohort = load_thresholds(db), q.load_cohort(db)
-    return Calibration(thresholds, cohort) if thresholds and cohort else None
-
-
-def load_method(db: Connection) -> Method:
-    """Return the method that the seed stage last began with, given the stored calibration."""
-    record = recorded_inputs(db, Stage.SEED) or {}
-    calibration = load_calibration(db)
-    if calibration and not record["looks"]:  # no second cluster is then similar enough to join a seed
-        calibration = calibration._replace(thresholds=replace(calibration.thresholds, cluster=np.inf))
-    return METHOD_TYPES[record["method"]](calibration, record["false_match_rate"])
