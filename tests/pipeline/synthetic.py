@@ -63,7 +63,7 @@ def photo_bytes(number, *shown):
 def _features(face, shot):
     coarse = np.random.default_rng([face, 2, shot]).integers(0, 256, (8, 8), np.uint8)
     patch = Image.fromarray(coarse).resize((PATCH_SIZE, PATCH_SIZE), Image.Resampling.BICUBIC)
-    return FaceFeatures(embedding(face, shot), patch.tobytes())
+    return FaceFeatures(embedding(face, shot), patch.tobytes(), sharpness=0.3, norm=20.0)
 
 
 def _detect_all(jobs, pack, embed, min_face, compute):

@@ -13,7 +13,7 @@ from webface.db.decision_journal import JOURNAL_FILE, start_journal
 from webface.db.invalidation import install_triggers
 from webface.errors import WebfaceError
 
-FORMAT = "9"  # the newest migration
+FORMAT = "10"  # the newest migration
 MIGRATIONS = Path(__file__).parent / "migrations"
 _CACHE_KILOBYTES = 200_000  # at most, for each connection
 

@@ -132,6 +132,7 @@ sources = Table(
     Column("names", Text),  # the `names` setting that belongs to it
     Column("unused", Text),  # its unused columns that the user has been warned of
     Column("replaces", Integer),  # while it is being read: the source that it replaces, or 0 for none
+    Column("own_headings", JSON(none_as_null=True)),  # of the columns that webface has no use for, in order
 )
 
 # The pages of a crawl under way, and a roster's rows. Once the crawl ends, only the dropped ones stay.
@@ -190,6 +191,7 @@ listings = Table(
     *_person_columns(),
     *(Column(name, Text) for name in ("born", "died", "aliases", "opt_out")),
     Column("subject_id", Integer, ForeignKey("subjects.id", ondelete="SET NULL"), index=True),
+    Column("own_columns", JSON(none_as_null=True)),  # a roster's non-empty cells, by `own_headings`
     Index("ix_listings_name_hash", "name_hash"),
 )
 
@@ -244,6 +246,7 @@ tags = Table(
     _belongs_to("subject", nullable=False, index=True),  # the listing's
     Column("main", Boolean, nullable=False),
     Column("region", Text),  # where in the photo the source says that they are: a `TagBox`
+    Column("own_columns", JSON(none_as_null=True)),  # a photo list's non-empty cells, by `own_headings`
 )
 
 # The last tags of stored photos that no link leads to. They affect no dataset. They save a download if
@@ -335,6 +338,15 @@ embeddings = Table(
     _belongs_to("face", primary_key=True, index=True),  # to count them without reading them
     Column("vector", Vector(EMBEDDING_TYPE), nullable=False),  # empty once it is pruned
     Column("patch", LargeBinary),  # the aligned face, small and grey, for finding near-duplicates
+)
+
+# What a face's quality is computed from. Both are None if its photo was pruned before they were measured.
+face_measures = Table(
+    "face_measures",
+    metadata,
+    _belongs_to("face", primary_key=True),
+    Column("sharpness", Float),
+    Column("norm", Float),  # of its embedding, as the recogniser gave it
 )
 
 # A minor's untagged faces, whose embeddings have been erased.

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from webface.util.arrays import Floats
+from webface.util.arrays import Floats, l2_normalise
 from webface.util.batching import batched
 from webface.vision.alignment import arcface_crop
 from webface.vision.onnx_runtime import open_session, to_nchw
@@ -28,9 +28,11 @@ class Recogniser:
 
     def embed_crops(self, crops: list[Image.Image]) -> Floats:
         """Return the unit-length embeddings (n, d) of aligned 112×112 crops."""
-        embeddings = np.concatenate([self._run_network(batch) for batch in batched(crops, self._batch_size)])
-        normalised: Floats = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
-        return normalised
+        return l2_normalise(self.raw_embeddings(crops))
+
+    def raw_embeddings(self, crops: list[Image.Image]) -> Floats:
+        """Return the network's outputs (n, d). Their norms tend to grow with the faces' quality."""
+        return np.concatenate([self._run_network(batch) for batch in batched(crops, self._batch_size)])
 
     def _run_network(self, crops: list[Image.Image]) -> Floats:
         padding = crops[:1] * (self._batch_size - len(crops)) if self._pads_batches else []

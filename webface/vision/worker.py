@@ -11,7 +11,7 @@ from PIL import Image
 
 from webface.errors import WebfaceError
 from webface.rules.reasons import Reason
-from webface.util.arrays import Floats
+from webface.util.arrays import Floats, l2_normalise
 from webface.util.batching import batched
 from webface.vision.alignment import (
     ALIGNED_DETECTION,
@@ -27,6 +27,7 @@ from webface.vision.detector import Detector
 from webface.vision.images import BrokenImageError, decode, decode_with_mask, format_suffix
 from webface.vision.orientation import detect_in_any_orientation
 from webface.vision.pack import Pack
+from webface.vision.quality import sharpness
 from webface.vision.recogniser import BATCH_SIZE, Recogniser
 from webface.vision.truncated_jpeg import may_cut_a_face
 
@@ -44,6 +45,8 @@ class FaceFeatures:
 
     vector: Floats  # the embedding (d,)
     patch: bytes  # for finding near-duplicates
+    sharpness: float
+    norm: float  # of the embedding, before it was normalised
 
 
 @dataclass(frozen=True)
@@ -153,9 +156,10 @@ def _extract_features(pack: Pack, device: str, crops: Iterable[Image.Image]) -> 
     """Embed aligned crops in batches. They are read lazily, so only one whole photo is in memory at once."""
     features = []
     for batch in batched(crops, BATCH_SIZE):
-        embeddings = loaded_recogniser(pack.recogniser, device).embed_crops(batch)
+        embeddings = loaded_recogniser(pack.recogniser, device).raw_embeddings(batch)
         for embedding, crop in zip(embeddings, batch, strict=True):
-            features.append(FaceFeatures(embedding, face_patch(crop)))
+            norm = float(np.linalg.norm(embedding))
+            features.append(FaceFeatures(l2_normalise(embedding), face_patch(crop), sharpness(crop), norm))
     return features
 
 
