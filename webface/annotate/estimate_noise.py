@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from webface.annotate.algorithms.methods.method import Method, TaggedPhoto
 from webface.annotate.algorithms.source_noise import SourceNoise
@@ -33,10 +33,12 @@ def update_source_noise(db: Connection, method: Method, max_wrong: float) -> dic
 
 
 def _sample_photos(db: Connection, source_id: int, method: Method) -> Iterator[list[TaggedPhoto]]:
-    """Yield batches of the source's photos with the lowest hashes, with its tags of people who have seeds."""
+    """Yield batches of a sample of the source's photos, with its tags of people who have seeds."""
     in_source = select(s.links.c.photo_id).where(s.links.c.source_id == source_id)
     photos = select(s.photos.c.id).where(s.photos.c.id.in_(in_source), s.photos.c.reason.is_(None))
-    for photo_ids in batched(db.scalars(photos.order_by(s.photos.c.sha256).limit(_SAMPLE)).all(), _BATCH):
+    # Files are often named by their hashes, and then filed by name, so the first digits need not be random.
+    sample = photos.order_by(func.substr(s.photos.c.sha256, -16)).limit(_SAMPLE)
+    for photo_ids in batched(db.scalars(sample).all(), _BATCH):
         batch = PhotoBatch.load(db, photo_ids, method.whitening)
         tagged_photos = []
         for photo_id in photo_ids:

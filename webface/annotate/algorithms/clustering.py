@@ -39,6 +39,9 @@ def consensus_seed(gallery: Gallery, thresholds: Thresholds, taken: Bools | None
     """Return the cluster with the most support, among the faces that are not `taken` (n,) by others."""
     is_free = np.ones(len(gallery.photo), bool) if taken is None else ~taken
     clusters = find_clusters(gallery, thresholds, is_free)
+    if not clusters:  # a few hard faces may still agree, but two could do so by chance
+        weak = find_clusters(gallery, replace(thresholds, accept=thresholds.link), is_free)
+        clusters = [cluster for cluster in weak if len(cluster.members) > 2]
     if not clusters:
         exception = "" if is_free.all() else ", apart from those of the other people tagged in them"
         return NoSeed(Reason.NO_SEED, f"no face is in two photos{exception}")

@@ -19,7 +19,7 @@ from webface.annotate.algorithms.seed_refinement import SeedTrials, SubjectSeed
 from webface.util.arrays import Floats, Ints, l2_normalise
 
 _DECOY_FACES = 4000
-_MIN_DECOY_FACES = 200  # if fewer faces are in no seed, the seeds' own make up the number
+_MIN_DECOY_FACES = 200  # in a clean dataset, the seeds' own faces make up the number
 _DECOY_SEEDS = 500  # against which each of those faces is scored
 _DECOY_WEIGHT = 10  # of each of those faces, in targets, shared among its decoys
 _DECOY_TRIALS = 4000  # the most doubtful decoys whose evidence is measured
@@ -75,10 +75,10 @@ def _draw_decoys(
     targets: SeedTrials, genuine_score: float, random: np.random.Generator
 ) -> tuple[Ints, Ints, Floats, float]:
     """Return each decoy's face, as an index of `targets`, its seed and its score; and a decoy's weight."""
-    order = random.permutation(len(targets.scores))
     outsiders = int(np.count_nonzero(~targets.is_member))
-    outsiders_first = order[np.argsort(targets.is_member[order], kind="stable")]
-    faces = outsiders_first[: np.clip(outsiders, _MIN_DECOY_FACES, _DECOY_FACES)]
+    # Hard faces of the subjects are in no seed either, but few of them are in the lower half by score.
+    lowest = np.argsort(targets.scores, kind="stable")[: max(outsiders // 2, _MIN_DECOY_FACES)]
+    faces = random.permutation(lowest)[:_DECOY_FACES]
     centroids = l2_normalise(targets.sums)
     chosen = centroids[:_DECOY_SEEDS]
     are_different = centroids[targets.seed_index[faces]] @ chosen.T < genuine_score
