@@ -205,3 +205,12 @@ def _add_faces(
         "INSERT INTO embeddings (face_id, vector, patch) VALUES (?, ?, ?)",
         zip(face_ids, map(bytes, embeddings), map(bytes, patches), strict=True),
     )
+    db.executemany(
+        "INSERT INTO face_measures (face_id, sharpness, norm) VALUES (?, ?, ?)",
+        zip(
+            face_ids,
+            rng.random(face_count).round(3).tolist(),
+            rng.normal(20, 3, face_count).tolist(),
+            strict=True,
+        ),
+    )

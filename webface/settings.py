@@ -4,6 +4,7 @@ Each setting is declared once, as a field of `Settings`. Its command-line option
 the stages that a change to it invalidates all follow from that declaration.
 """
 
+import re
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +16,15 @@ from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 import tomlkit
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from tomlkit.exceptions import TOMLKitError
 
 from webface.errors import WebfaceError
@@ -207,6 +216,18 @@ class Settings(BaseModel):
     skip: Annotated[tuple[str, ...], BeforeValidator(_without_none), Option("STEP"), ReadBy(EXPORT)] = Field(
         default=(), description=f"Cleaning steps to leave out: {', '.join(CLEANING_STEPS)}; or none."
     )
+    min_confidence: Annotated[float, Option("P"), ReadBy(Stage.CURATE)] = Field(
+        default=0.0, ge=0, le=1, description="Faces whose label has a lower confidence are dropped."
+    )
+    min_quality: Annotated[float, Option("Q"), ReadBy(Stage.CURATE)] = Field(
+        default=0.0, ge=0, le=1, description="Faces of a lower quality, from 0 to 1, are dropped."
+    )
+    max_yaw: Annotated[float, Option("DEGREES"), ReadBy(Stage.CURATE)] = Field(
+        default=90.0, ge=0, le=90, description="Faces that are turned further to either side are dropped."
+    )
+    max_images: Annotated[int, Option("N"), ReadBy(Stage.CURATE)] = Field(
+        default=0, ge=0, description="A subject keeps at most this many good and varied faces. 0 is no limit."
+    )
     names: Annotated[str, Option("FILE|none"), MayBePath()] = Field(
         default="none",
         min_length=1,
@@ -217,6 +238,9 @@ class Settings(BaseModel):
         ge=0,
         le=0.9,
         description="The share of people to hold out as a verification set, such as 0.1.",
+    )
+    split: Annotated[str, Option("A/B/C|none", ("export",)), ReadBy(EXPORT)] = Field(
+        default="none", description='The shares of the people in train, val and test, such as "80/10/10".'
     )
     title: _Statement = Field(
         default="A face dataset", min_length=1, description="The dataset's title, for the datasheet."
@@ -245,6 +269,23 @@ class Settings(BaseModel):
         if method not in METHODS:
             raise ValueError(f"Give {' or '.join(map(repr, METHODS))}")
         return method
+
+    @field_validator("min_confidence")
+    @classmethod
+    def _labels_have_confidences(cls, confidence: float, info: ValidationInfo) -> float:
+        if confidence and (info.data.get("method") == "paper" or "labels" in info.data.get("skip", ())):
+            raise ValueError("Labels have no confidence with --method paper or --skip labels. Set it to 0")
+        return confidence
+
+    @field_validator("split")
+    @classmethod
+    def _are_shares(cls, split: str) -> str:
+        if split != "none":
+            is_valid = re.fullmatch(r"[0-9]*\.?[0-9]+(/[0-9]*\.?[0-9]+){2}", split)
+            shares = [float(share) for share in split.split("/")] if is_valid else [0]
+            if not shares[0] or round(sum(shares), 6) not in (1, 100):
+                raise ValueError('Give the shares of train, val and test, which add up to 100, or "none"')
+        return split
 
     @field_validator("skip")
     @classmethod

@@ -22,6 +22,7 @@ from webface.db.pending_work import UNASSIGNED_FACES, StageInputs, begin_stage, 
 from webface.db.queries import load_cohort
 from webface.db.sql import add_rows
 from webface.db.workspace import Storage
+from webface.rules.confidence import rounded_confidence
 from webface.rules.reasons import Reason
 from webface.settings import Stage
 from webface.util.batching import batched
@@ -102,7 +103,8 @@ def _assign_photos(db: Connection, photo_ids: list[int], rules: _Rules) -> Itera
                 block = face_blocks[match.tag]
                 reason = block if block == Reason.OUTSIDE_BOX else match.reason or block
                 score = _nan_to_none(batch.scores[face.id, person_id])
-                yield Assignment(face.id, person_id, score, _rounded(match.confidence), reason)
+                confidence = match.confidence and rounded_confidence(match.confidence)
+                yield Assignment(face.id, person_id, score, confidence, reason)
 
 
 def _apply_overrides(
@@ -152,11 +154,6 @@ def _why_blocked(
         return Reason.OUTMATCHED if face_id in decided or person_id in taken_people else None
 
     return [[why(face.id, tag.seed.id) for tag in tags] for face in faces]
-
-
-def _rounded(confidence: float | None) -> float | None:
-    """Round the probability of an error to two digits, which is all that an estimate supports."""
-    return None if confidence is None else round(1 - float(f"{1 - confidence:.2g}"), 5)
 
 
 def _nan_to_none(score: float) -> float | None:

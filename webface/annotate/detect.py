@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
+from webface.annotate.embed import store_features
 from webface.db import schema as s
 from webface.db.pending_work import UNDETECTED_PHOTOS, StageInputs, begin_stage, invalidate_photos
 from webface.db.sql import add_rows
@@ -60,7 +61,7 @@ def _store(db: Connection, batch: list[PhotoDetections]) -> None:
     invalidate_photos(db, [photo.photo_id for photo in batch])
     db.execute(_UPDATE_PHOTO, [_photo_values(photo) for photo in batch])
     face_id = db.scalar(select(func.max(s.faces.c.id))) or 0
-    faces, embeddings = [], []
+    faces, features = [], []
     for photo in batch:
         for index, detection in enumerate(photo.detections):
             face_id += 1
@@ -68,9 +69,9 @@ def _store(db: Connection, batch: list[PhotoDetections]) -> None:
             score = float(detection[SCORE])
             faces.append((face_id, photo.photo_id, *box, score, detection[LANDMARKS], photo.yaws[index]))
             if photo.features:
-                embeddings.append((face_id, photo.features[index].vector, photo.features[index].patch))
+                features.append((face_id, photo.features[index]))
     add_rows(db, s.faces, faces)
-    add_rows(db, s.embeddings, embeddings)
+    store_features(db, features)
 
 
 def _photo_values(photo: PhotoDetections) -> dict[str, object]:

@@ -20,6 +20,10 @@ def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
         print(json.dumps(funnel.as_json(), indent=2))
         return
     show_deferred(funnel)
+    if (files := funnel.files) and files.total:
+        print(f"{sum(files.dropped.values()):,} of {files.total:,} files removed")
+        _show_dropped(files.dropped)
+        print(f"Bystanders' faces, which cost no file: {funnel.bystanders:,}.\n")
     if funnel.dropped_pages:
         print("Pages, categories and rows")
         _show_dropped(funnel.dropped_pages)
@@ -27,6 +31,7 @@ def show_funnel(funnel: "Funnel", as_json: bool = False) -> None:
         waiting = f", {step.waiting:,} waiting" if step.waiting else ""
         print(f"{title.capitalize():<9}{step.total:>9,} found, {step.kept:,} kept{waiting}")
         _show_dropped(step.dropped)
+    _show_groups(funnel)
     poses = [f"{pose['labelled']:,} of {pose['faces']:,} {name} faces" for name, pose in funnel.poses.items()]
     if poses:
         print(f"Labelled, by pose: {', '.join(poses)}.")
@@ -88,9 +93,9 @@ def show_preview(preview: "Preview", as_json: bool) -> None:
 def show_dataset(built: "Built") -> None:
     description = built.description
     unchanged = "" if built.work["export"] else " (unchanged)"
-    size = f"{description['faces']:,} faces of {description['subjects']:,} people"
+    total = f"{description['faces']:,} faces of {description['subjects']:,} people"
     title = "Partial dataset" if built.funnel.deferred else "Dataset"
-    print(printable(f"{title}: {size} in {built.dataset}{unchanged}"))
+    print(printable(f"{title}: {total} in {built.dataset}{unchanged}"))
     if changes := built.changes:
         print(
             f"Since the last export: {changes.faces_added:,} faces added, {changes.faces_removed:,} removed."
@@ -100,10 +105,13 @@ def show_dataset(built: "Built") -> None:
                 more = f", and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
                 print(printable(f"People {title}: {', '.join(names[:_NAMES_SHOWN])}{more}"))
     _show_skipped(description["settings"])
+    for split, size in (description.get("splits") or {}).items():
+        print(f"In {split}: {size['faces']:,} faces of {size['subjects']:,} people.")
     if held_out := description["held_out"]:
         print("Held out: {faces:,} faces of {subjects:,} more, in {pairs:,} pairs.".format(**held_out))
     if FORMATS[description["format"]].is_packed:
-        print("For the trainer's config: num_classes = {classes}, num_image = {faces}".format(**description))
+        faces = (description.get("splits") or {"train": description})["train"]["faces"]
+        print(f"For the trainer's config: num_classes = {description['classes']}, num_image = {faces}")
     if (release := description["release"]) and release["since"]:
         counts = "people +{subjects_added:,} -{subjects_removed:,}, faces +{faces_added:,} -{faces_removed:,}"
         print(f"Since {release['since']}: {counts.format(**release)}.")
@@ -162,6 +170,21 @@ def show_address(address: str) -> None:
 
 def show_work(count: int, what: str) -> None:
     print(f"{count:,} {what}." if count else "Nothing new to do.")
+
+
+def _show_groups(funnel: "Funnel") -> None:
+    if not funnel.group_by:
+        return
+    rows: list[Sequence[str]] = [(funnel.group_by, "People", "Kept", "Tags", "Kept", "Share", "Dropped")]
+    for value, steps in funnel.groups.items():
+        people, tags = steps["subjects"], steps["tags"]
+        counts = (f"{number:,}" for number in (people.total, people.kept, tags.total, tags.kept))
+        share = f"{tags.kept / tags.total:.1%}" if tags.total else ""
+        reasons = ", ".join(f"{number:,} {code}" for code, number in tags.dropped.items())
+        rows.append((value or "(empty)", *counts, share, reasons))
+    print()
+    _show_table(rows, "<>>>>><")
+    print()
 
 
 def _show_skipped(settings: dict[str, object]) -> None:

@@ -25,10 +25,10 @@ from webface.cli.display import (
     show_work,
 )
 from webface.cli.forget_summary import show_erased, show_erasure
+from webface.dataset.formats import ExportCrop
 from webface.errors import WebfaceError
 from webface.model import MODELS, RECIPES
 from webface.util.text import printable
-from webface.vision.crop_specs import CropKind
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, "SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
@@ -106,6 +106,7 @@ def build(
     workspace: o.Workspace = o.WORK,
     out: o.Out = None,
     replace: o.Replace = None,
+    root: Annotated[Path | None, o.option("For a links release: your own copy of its photos.", "DIR")] = None,
     is_partial: Annotated[
         bool, typer.Option("--partial", help="Build even if a host has put some downloads off.")
     ] = False,
@@ -116,17 +117,19 @@ def build(
     """
     from webface import pipeline
 
-    built = pipeline.build(source, workspace, out=out, replace=replace, partial=is_partial, **context.obj)
+    built = pipeline.build(
+        source, workspace, out=out, replace=replace, root=root, partial=is_partial, **context.obj
+    )
     show_funnel(built.funnel)
     show_dataset(built)
 
 
 @app.command()
-def status(workspace: o.Workspace = o.WORK, as_json: o.Json = False) -> None:
+def status(workspace: o.Workspace = o.WORK, group_by: o.GroupBy = None, as_json: o.Json = False) -> None:
     """Show the funnel: what was found, what was dropped, and why."""
     from webface import pipeline
 
-    show_funnel(pipeline.status(workspace), as_json)
+    show_funnel(pipeline.status(workspace, group_by=group_by), as_json)
 
 
 @app.command()
@@ -162,11 +165,13 @@ def report(
         Path | None, o.option("Where to write it, if not to report.html in the workspace.", "FILE")
     ] = None,
     faces: Annotated[bool, typer.Option("--faces", help="Also show some of the dataset's faces.")] = False,
+    group_by: o.GroupBy = None,
 ) -> None:
     """Write an HTML report on the dataset. `build` does this too."""
     from webface import pipeline
 
-    print(printable(f"Report: {pipeline.report(workspace, out=out, faces=faces).resolve()}"))
+    file = pipeline.report(workspace, out=out, faces=faces, group_by=group_by)
+    print(printable(f"Report: {file.resolve()}"))
 
 
 @app.command(cls=o.WithSettings)
@@ -266,17 +271,33 @@ def export(
     out: o.Out = None,
     export_format: o.Format = None,
     crop: Annotated[
-        CropKind | None,
-        o.option("250 px, 112 px, or grey 100 px. Default: arcface for recordio and webdataset, else loose."),
+        ExportCrop | None,
+        o.option(
+            "250 px, 112 px, grey 100 px, or the photo itself. Default: arcface for recordio and webdataset, "
+            "and otherwise loose, unless the photo is a tight crop."
+        ),
     ] = None,
     release: Annotated[str | None, o.option("An export for other people, in releases/NAME.", "NAME")] = None,
     opaque: Annotated[bool, typer.Option("--opaque", help="Give a release's people aliases.")] = False,
+    keep_column: Annotated[
+        list[str] | None,
+        o.option("An own column, or source, for a release to carry. It can be repeated.", "COLUMN"),
+    ] = None,
+    embeddings: Annotated[bool, typer.Option("--embeddings", help="Also write embeddings.npy.")] = False,
 ) -> None:
     """Write the dataset in a trainer's format, with its manifest and datasheet."""
     from webface import pipeline
 
     built = pipeline.export(
-        workspace, out=out, format=export_format, crop=crop, release=release, opaque=opaque, **context.obj
+        workspace,
+        out=out,
+        format=export_format,
+        crop=crop,
+        release=release,
+        opaque=opaque,
+        embeddings=embeddings,
+        keep_columns=keep_column or (),
+        **context.obj,
     )
     show_deferred(built.funnel)
     show_dataset(built)

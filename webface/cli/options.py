@@ -30,6 +30,9 @@ Format = Annotated[
 Replace = Annotated[
     str | None, option("The source whose place this one takes; or none, to add it beside the others.", "NAME")
 ]
+GroupBy = Annotated[
+    str | None, option("Break the funnel down by one of your own columns, by source or by split.", "COLUMN")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 Device = Annotated[Literal["auto", "cpu", "cuda"] | None, option("Where the networks run. Default: auto.")]

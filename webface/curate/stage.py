@@ -7,6 +7,7 @@ from dataclasses import replace
 from sqlalchemy import Connection, delete, func, select
 
 from webface.curate.clearance import load_clearances
+from webface.curate.face_quality import update_qualities
 from webface.curate.filters import FILTERS
 from webface.curate.filters.filter import Drop, Filter, Resources
 from webface.curate.filters.overlap import OverlapFilter, OverlapMatch, benchmark_picture
@@ -43,6 +44,7 @@ def curate(workspace: Storage, inputs: StageInputs, resources: Resources) -> int
     with workspace.catalog.begin() as db:
         begin_stage(db, Stage.CURATE, inputs.record)
         add_rows(db, s.ineligible_photos, (drop[:3] for drop in dropped_photos.values()))
+        update_qualities(db)
         _drop_faces(db, filters)
         images = _count_images(db)
         dropped = dropped_subjects(db, filters, images)

@@ -34,6 +34,11 @@ def metadata_is_intact(root: Path) -> bool:
     return all((root / name).is_file() and checksum_line(root, name) == line for line, name in metadata)
 
 
+def is_unedited(root: Path, name: str) -> bool:
+    """Return whether a file has the hash that is listed for it."""
+    return (root / CHECKSUMS).exists() and checksum_line(root, name) in _lines(root)
+
+
 def damaged_entries(root: Path) -> set[str]:
     """Return the top-level files and folders in which a file is missing, unlisted or edited.
 

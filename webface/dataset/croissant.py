@@ -31,7 +31,7 @@ _COLUMN_TYPES = {
     **dict.fromkeys(BOX_COLUMNS, "sc:Float"),
 }
 
-_MEDIA_TYPES = {".csv": "text/csv", ".zip": "application/zip"}
+_MEDIA_TYPES = {".csv": "text/csv", ".zip": "application/zip", ".npy": "application/octet-stream"}
 
 
 def croissant_metadata(description: Description, files: dict[str, str]) -> dict[str, object]:
@@ -45,7 +45,8 @@ def croissant_metadata(description: Description, files: dict[str, str]) -> dict[
     ]
     if pattern := FORMATS[description["format"]].crop_glob:
         crops = {"@type": "cr:FileSet", "@id": "crops", "name": "crops", "encodingFormat": "image/jpeg"}
-        distribution.append(crops | {"includes": pattern})
+        is_nested = description.get("splits") and FORMATS[description["format"]].has_subject_folders
+        distribution.append(crops | {"includes": f"*/{pattern}" if is_nested else pattern})
     fields = [
         {"@type": "cr:Field", "@id": f"faces/{column}", "name": column, "dataType": data_type}
         | {"source": {"fileObject": {"@id": MANIFEST}, "extract": {"column": column}}}

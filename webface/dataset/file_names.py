@@ -12,11 +12,14 @@ CLASSES = "classes.csv"
 EXCLUDED = "excluded.csv"
 FINDINGS = "findings.csv"
 ATTRIBUTION = "attribution.csv"
+KEEP_LIST = "keep.txt"
+EMBEDDINGS = "embeddings.npy"
 DATASHEET_FILE = "DATASHEET.md"
 CROISSANT = "croissant.json"
 
-# Regular expressions for the name of a subject's folder, and of a crop in it.
+# Regular expressions for the name of a subject's folder, of a split, and of a crop.
 FOLDER_PATTERN = r"(?:[A-Za-z0-9_]+-[0-9a-f]{8}|p[0-9a-f]{16})"
+SPLIT_PATTERN = r"(?:train|val|test)"
 CROP_PATTERN = r"[0-9a-f]{16}\.[a-z]{3,4}"
 
 

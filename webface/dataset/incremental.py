@@ -25,6 +25,7 @@ class SubjectDigest:
     name: str
     licenses: Counter[str | None] = field(default_factory=Counter)
     aligned: int = 0  # faces whose photo is an aligned crop already
+    untouched: int = 0  # and the others whose photo is copied
     crop_hash: hashlib.blake2b = field(default_factory=hashlib.blake2b)
     row_hash: hashlib.blake2b = field(default_factory=hashlib.blake2b)
 

@@ -19,6 +19,17 @@ METADATA_COLUMNS = [
     "reviewed",
     "aligned",
 ]
+# And so is each of these.
+SELECTION_COLUMNS = [
+    "source",
+    "detector_score",
+    "face_size",
+    "yaw",
+    "sharpness",
+    "quality",
+    "split",
+    "untouched",
+]
 
 MANIFEST_COLUMNS = [
     *("file", "id", "name", "image"),
@@ -27,4 +38,10 @@ MANIFEST_COLUMNS = [
     *CROP_LANDMARK_COLUMNS,
     *METADATA_COLUMNS,
     "hidden",
+    *SELECTION_COLUMNS,
 ]
+# A source's own column cannot have one of these names. The formats use the last two.
+RESERVED_COLUMNS = frozenset({*MANIFEST_COLUMNS, "label", "file_name"})
+
+SPLITS = ("train", "val", "test")
+HELD_OUT = "held_out"  # the `split` of the verification set

@@ -12,8 +12,10 @@ from webface.dataset.file_names import (
     CLASSES,
     CROISSANT,
     DATASHEET_FILE,
+    EMBEDDINGS,
     EXCLUDED,
     FINDINGS,
+    KEEP_LIST,
     MANIFEST,
 )
 from webface.dataset.formats import FORMATS
@@ -24,6 +26,8 @@ _COMMON_FILES = (
     MANIFEST,
     EXCLUDED,
     FINDINGS,
+    KEEP_LIST,
+    EMBEDDINGS,
     CLASSES,
     ATTRIBUTION,
     DESCRIPTION,

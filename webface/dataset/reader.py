@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+from webface.dataset.description import read_description
 from webface.dataset.file_names import CLASSES, MANIFEST
 from webface.dataset.formats import FORMATS
 from webface.dataset.manifest import ManifestRow, read_manifest
@@ -22,9 +23,10 @@ def manifests(folder: Path) -> Iterator[tuple[Path, bool]]:
 
 def read_faces(folder: Path) -> Iterator[tuple[str, ManifestRow]]:
     """Yield each face of the export, with its `file` relative to the export."""
+    own_columns = (read_description(folder) or {}).get("own_columns", [])
     for manifest, is_held_out in manifests(folder):
         prefix = "" if manifest.parent == folder else f"{UNPACKED}/"
-        yield from ((prefix + file, face) for file, face in read_manifest(manifest, is_held_out))
+        yield from ((prefix + file, face) for file, face in read_manifest(manifest, is_held_out, own_columns))
 
 
 def read_crops(folder: Path, format_name: str, files: Iterable[str]) -> Iterator[bytes]:

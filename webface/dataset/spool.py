@@ -7,19 +7,23 @@ from collections.abc import Iterable, Iterator
 
 from webface.dataset.incremental import SubjectDigest
 from webface.dataset.manifest import ManifestRow
+from webface.dataset.manifest_columns import SPLITS
 
 
 class Spool:
     """Stores the faces that it is made with, and counts them. It can be iterated many times."""
 
     def __init__(self, faces: Iterable[ManifestRow]) -> None:
-        # By the subject's id: their name, and their number of faces in each split.
+        # By the subject's id: their name, and their number of faces in the manifest or held out.
         self.names: dict[str, str] = {}
         self.training: Counter[str] = Counter()
         self.held_out: Counter[str] = Counter()
 
+        self.split_of: dict[str, str] = {}  # of those in val and test
+
         self.licenses: Counter[str | None] = Counter()  # the number of faces under each
         self.aligned = 0  # the number of faces whose photo is an aligned crop already
+        self.untouched = 0  # and of the others whose photo is copied
         self._db = sqlite3.connect("")
         self._db.execute("CREATE TABLE faces (held_out, sort_key, shuffle_key, face)")
         self._db.executemany("INSERT INTO faces VALUES (?, ?, ?, ?)", map(self._count_and_encode, faces))
@@ -28,11 +32,11 @@ class Spool:
 
     @property
     def size(self) -> int:
-        """The number of faces in both splits."""
+        """The number of faces, held out or not."""
         return self.licenses.total()
 
     def faces(self, held_out: bool = False, shuffled: bool = False) -> Iterator[ManifestRow]:
-        """Yield one split's faces, sorted by folder and photo, or shuffled in the same way on every run."""
+        """Yield the faces split by split: sorted by folder and photo, or shuffled the same on every run."""
         key = "shuffle_key" if shuffled else "sort_key"
         rows = self._db.execute(f"SELECT face FROM faces WHERE held_out = ? ORDER BY {key}", [held_out])
         return (ManifestRow.model_validate_json(face) for (face,) in rows)
@@ -47,6 +51,7 @@ class Spool:
         self.training[subject.id] = subject.licenses.total()
         self.licenses.update(subject.licenses)
         self.aligned += subject.aligned
+        self.untouched += subject.untouched
 
     def close(self) -> None:
         self._db.close()
@@ -56,6 +61,10 @@ class Spool:
         (self.held_out if face.held_out else self.training)[face.id] += 1
         self.licenses[face.license] += 1
         self.aligned += bool(face.aligned)
-        sort_key = f"{face.folder}/{face.sha256}"
-        shuffle_key = hashlib.sha256(sort_key.encode()).digest()[:12]
-        return face.held_out, sort_key, shuffle_key, face.model_dump_json()
+        self.untouched += bool(face.untouched)
+        rank = 0 if face.held_out else SPLITS.index(face.split)
+        if rank:
+            self.split_of[face.id] = face.split
+        path = f"{face.folder}/{face.sha256}"
+        shuffle_key = bytes([rank]) + hashlib.sha256(path.encode()).digest()[:12]
+        return face.held_out, f"{rank}{path}", shuffle_key, face.model_dump_json()

@@ -36,12 +36,14 @@ class TrainingManifest:
 
 
 def read_training_manifest(folder: Path) -> TrainingManifest:
-    """Read and check the export in the folder. Its crops are sorted by path."""
+    """Read and check the export in the folder. Only its train split is taken, sorted by path."""
     description = _load_trainable_description(folder)
     manifest = folder / MANIFEST
     faces: dict[str, tuple[str, Floats]] = {}
     names = {}
     for row in read_table(manifest, required=_COLUMNS):
+        if row.cells.get("split", "train") != "train":
+            continue
         if empty := [column for column in _COLUMNS if column not in row.cells]:
             raise WebfaceError(f"{manifest}, line {row.line}: '{empty[0]}' is empty.")
         file, person, name, *coordinates = (row.cells[column] for column in _COLUMNS)

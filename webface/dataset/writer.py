@@ -1,12 +1,14 @@
 """Write an export, whether its faces come from the catalog, from links or from an older export."""
 
+import csv
 import heapq
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, tee
+from itertools import chain, groupby, islice, tee
 from pathlib import Path
+from typing import get_args
 
 from webface.dataset import verification_set
 from webface.dataset.attribution import ATTRIBUTION_HEADER, attribution_lines
@@ -14,22 +16,32 @@ from webface.dataset.checksums import CHECKSUMS, checksum_line, damaged_entries,
 from webface.dataset.croissant import croissant_metadata, media_types
 from webface.dataset.datasheet import render_datasheet
 from webface.dataset.description import DESCRIPTION, Description
-from webface.dataset.file_names import ATTRIBUTION, CLASSES, CROISSANT, DATASHEET_FILE, MANIFEST, folder_name
-from webface.dataset.formats import FORMATS
+from webface.dataset.embeddings_file import Embedder, write_embeddings
+from webface.dataset.file_names import (
+    ATTRIBUTION,
+    CLASSES,
+    CROISSANT,
+    DATASHEET_FILE,
+    KEEP_LIST,
+    MANIFEST,
+    folder_name,
+)
+from webface.dataset.formats import FORMATS, ExportCrop
 from webface.dataset.formats.format import Format, Sample
 from webface.dataset.incremental import ReusePlan
-from webface.dataset.manifest import MANIFEST_HEADER, ManifestRow
+from webface.dataset.manifest import ManifestRow, manifest_header
+from webface.dataset.manifest_columns import MANIFEST_COLUMNS, SPLITS
 from webface.dataset.spool import Spool
 from webface.rules.names import names_sha256
 from webface.util.console import progress_bar
 from webface.util.files import entries_below
-from webface.util.tables import csv_line
-from webface.vision.crop_specs import CROP_SIZES, LOOSE_MARGIN, CropKind
+from webface.util.tables import csv_line, unescape_cell
+from webface.vision.crop_specs import CROP_SIZES, LOOSE_MARGIN
 from webface.vision.crops import JPEG_QUALITY
 
 _MAX_LICENSES = 30  # that the description names; the rest are "others"
 
-Cropper = Callable[[Iterable[ManifestRow], CropKind], Iterator[bytes]]  # yields each face's encoded crop
+Cropper = Callable[[Iterable[ManifestRow], ExportCrop], Iterator[bytes]]  # yields each face's encoded crop
 TableLines = Callable[[], Iterable[str]]  # may be called more than once
 
 
@@ -39,11 +51,13 @@ class ExportWriter:
 
     spool: Spool
     format: str
-    crop: CropKind
+    crop: ExportCrop
     classes: Mapping[str, int] | None  # the class ids, by subject id
     provenance: Description
     tables: Mapping[str, TableLines]  # further files, by name
     reuse: ReusePlan = field(default_factory=ReusePlan)  # the spool only counts the faces in its `rows`
+    own_columns: Sequence[str] = ()
+    embedder: Embedder | None = None  # if the embeddings are to be written
 
     @cached_property
     def pairs(self) -> list[verification_set.Pair]:
@@ -59,6 +73,9 @@ class ExportWriter:
             "classes": None if self.classes is None else max(self.classes.values(), default=-1) + 1,
             "crop": self._describe_crop(),
             "held_out": self._describe_held_out() if self.spool.held_out else None,
+            "splits": self._describe_splits() if self.spool.split_of else None,
+            "own_columns": list(self.own_columns),
+            "embeddings": self.embedder is not None,
             "licenses": self._describe_licenses(),
         }
         return contents | {name: value for name, value in self.provenance.items() if name not in contents}
@@ -69,14 +86,19 @@ class ExportWriter:
             self._write_crops(root, cropper)
             if self.pairs:
                 verification_set.write_bin(root, self.spool, self.pairs, workers)
-        for name, lines in self._text_files().items():
+        if self.embedder:
+            faces = (sample.face for sample in self._samples())
+            write_embeddings(root, self.embedder(faces), self.description["faces"])
+        for name, lines in self._text_files(root).items():
             with (root / name).open("w", encoding="utf-8", newline="") as file:
                 file.writelines(lines)
         self._write_checksums_and_croissant(root)
 
     def matches(self, root: Path) -> bool:
         """Return whether the folder already holds exactly this export, undamaged."""
-        has_same_text = all(_file_equals(root / name, lines) for name, lines in self._text_files().items())
+        has_same_text = all(
+            _file_equals(root / name, lines) for name, lines in self._text_files(root).items()
+        )
         return has_same_text and (root / CHECKSUMS).exists() and not damaged_entries(root)
 
     @cached_property
@@ -90,14 +112,15 @@ class ExportWriter:
         )
         with progress_bar("Export", new_crops + spool.held_out.total()) as progress:
 
-            def render(faces: Iterable[ManifestRow], crop: CropKind) -> Iterator[bytes]:
+            def render(faces: Iterable[ManifestRow], crop: ExportCrop) -> Iterator[bytes]:
                 for image in cropper(faces, crop):
                     progress.advance(1)
                     yield image
 
             samples, to_crop = tee(sample for sample in self._samples() if sample.face.folder not in reused)
             images = render((sample.face for sample in to_crop), self.crop)
-            self._format.write(root, zip(samples, images, strict=True))
+            for split, crops in groupby(zip(samples, images, strict=True), lambda pair: pair[0].face.split):
+                self._format.write(root, split, crops)
             if spool.held_out:
                 verification_set.write_archive(root, spool, render(spool.faces(held_out=True), "loose"))
 
@@ -116,17 +139,17 @@ class ExportWriter:
             (root / CROISSANT).write_bytes(json.dumps(metadata, indent=2).encode() + b"\n")
             checksums.write(checksum_line(root, CROISSANT))
 
-    def _text_files(self) -> dict[str, Iterable[str]]:
+    def _text_files(self, root: Path) -> dict[str, Iterable[str]]:
         """Return the lines of each table and document, by its name. The long ones are generated lazily."""
 
         def with_reused(table: str, lines: Iterable[str]) -> Iterable[str]:
             return heapq.merge(lines, self.reuse.rows_of(table))  # both are sorted by the crop's path
 
-        manifest = (face.as_line(file, self.crop) for file, face in self._training_faces())
+        manifest = (face.as_line(file, self.crop, self.own_columns) for file, face in self._training_faces())
         files: dict[str, Iterable[str]] = {
             DESCRIPTION: [json.dumps(self.description, indent=2) + "\n"],
             DATASHEET_FILE: [render_datasheet(self.description) + "\n"],
-            MANIFEST: chain([MANIFEST_HEADER], with_reused(MANIFEST, manifest)),
+            MANIFEST: chain([manifest_header(self.own_columns)], with_reused(MANIFEST, manifest)),
             ATTRIBUTION: chain(
                 [ATTRIBUTION_HEADER],
                 with_reused(ATTRIBUTION, attribution_lines(self._training_faces())),
@@ -136,18 +159,28 @@ class ExportWriter:
         if self.classes is not None:
             rows = sorted((class_id, id_, self.spool.names[id_]) for id_, class_id in self.classes.items())
             files[CLASSES] = map(csv_line, [("class", "id", "name"), *rows])
-        for name, text in self._format.text_files(self.description["classes"], CROP_SIZES[self.crop]).items():
+        crop_size = CROP_SIZES.get(self.crop, 0)
+        for name, text in self._format.text_files(self.description["classes"], crop_size).items():
             files[name] = [text]
         if self.spool.held_out:
-            held_out = (face.as_line(file, "loose") for file, face in self._held_out_faces())
-            files[verification_set.HELD_OUT_MANIFEST] = chain([MANIFEST_HEADER], held_out)
+            held_out = (
+                face.as_line(file, "loose", self.own_columns) for file, face in self._held_out_faces()
+            )
+            files[verification_set.HELD_OUT_MANIFEST] = chain([manifest_header(self.own_columns)], held_out)
+        # It is read from the manifests, which come before it.
+        files[KEEP_LIST] = _kept_images(
+            root / name for name in (MANIFEST, verification_set.HELD_OUT_MANIFEST)
+        )
         if self.pairs:
             files[verification_set.PAIRS] = verification_set.pairs_lines(self.pairs)
         return files | {name: lines() for name, lines in self.tables.items()}
 
     def _samples(self) -> Iterator[Sample]:
-        for index, face in enumerate(self.spool.faces(shuffled=self._format.is_packed)):
-            yield Sample(face, index, (self.classes or {}).get(face.id), face.crop_suffix(self.crop))
+        is_split = bool(self.spool.split_of)
+        for _, faces in groupby(self.spool.faces(shuffled=self._format.is_packed), lambda face: face.split):
+            for index, face in enumerate(faces):
+                label, suffix = (self.classes or {}).get(face.id), face.crop_suffix(self.crop)
+                yield Sample(face, index, label, suffix, self.own_columns, is_split)
 
     def _training_faces(self) -> Iterator[tuple[str, ManifestRow]]:
         return ((self._format.file(sample), sample.face) for sample in self._samples())
@@ -160,12 +193,25 @@ class ExportWriter:
         return {folder_name(id_, self.spool.names[id_]): faces for id_, faces in face_counts.items()}
 
     def _describe_crop(self) -> dict[str, object]:
+        if self.crop == "original":
+            return {"kind": self.crop}
         encoding = {"size": CROP_SIZES[self.crop], "jpeg_quality": JPEG_QUALITY}
         if self.crop != "loose":
             return {"kind": self.crop, **encoding}
         if self.spool.aligned and self.spool.aligned == self.spool.size:
             return {"kind": "aligned", "size": CROP_SIZES["arcface"]}
-        return {"kind": "mixed" if self.spool.aligned else "loose", "margin": LOOSE_MARGIN, **encoding}
+        if self.spool.untouched and self.spool.untouched == self.spool.size:
+            return {"kind": "tight"}
+        kind = "mixed" if self.spool.aligned or self.spool.untouched else "loose"
+        return {"kind": kind, "margin": LOOSE_MARGIN, **encoding}
+
+    def _describe_splits(self) -> dict[str, dict[str, int]]:
+        sizes = {split: {"subjects": 0, "faces": 0} for split in SPLITS}
+        for id_, faces in self.spool.training.items():
+            size = sizes[self.spool.split_of.get(id_, "train")]
+            size["subjects"] += 1
+            size["faces"] += faces
+        return sizes
 
     def _describe_held_out(self) -> dict[str, object]:
         return {
@@ -185,10 +231,21 @@ class ExportWriter:
         return [{"license": name, "faces": faces} for name, faces in shown]
 
 
-def requested_crop(description: Description) -> CropKind:
-    """Return the crop with which an export was requested. Its description may say "aligned" or "mixed"."""
-    kind: CropKind = description["crop"]["kind"]
-    return kind if kind in CROP_SIZES else "loose"
+def requested_crop(description: Description) -> ExportCrop:
+    """Return the crop with which an export was requested. Its description may name another kind."""
+    kind: ExportCrop = description["crop"]["kind"]
+    return kind if kind in get_args(ExportCrop) else "loose"
+
+
+def _kept_images(manifests: Iterable[Path]) -> Iterator[str]:
+    """Yield a line for each photo in these manifests, as its source wrote it."""
+    column, seen = MANIFEST_COLUMNS.index("image"), {""}
+    for manifest in filter(Path.exists, manifests):
+        with manifest.open(encoding="utf-8", newline="") as file:
+            for row in islice(csv.reader(file), 1, None):
+                if (image := unescape_cell(row[column])) not in seen and not {"\n", "\r"} & set(image):
+                    seen.add(image)
+                    yield f"{image}\n"
 
 
 def _file_equals(path: Path, lines: Iterable[str]) -> bool:

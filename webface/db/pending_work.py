@@ -40,23 +40,26 @@ CRAWLS_UNDER_WAY = select(s.sources).where(
 )
 UNCOLLECTED_LINKS = select(s.links.c.id).where(s.links.c.photo_id.is_(None), s.links.c.reason.is_(None))
 UNDETECTED_PHOTOS = select(s.photos.c.id).where(~s.photos.c.searched)
-UNEMBEDDED_FACES = select(s.faces.c.id).where(~exists().where(s.embeddings.c.face_id == s.faces.c.id))
+UNEMBEDDED_FACES = select(s.faces.c.id).where(
+    ~exists().where(s.embeddings.c.face_id == s.faces.c.id)
+    | ~exists().where(s.face_measures.c.face_id == s.faces.c.id)
+)
 UNDRAFTED_SUBJECTS = select(s.subjects.c.id).where(
     ~exists().where(s.draft_seeds.c.subject_id == s.subjects.c.id)
 )
 UNSEEDED_SUBJECTS = select(s.subjects.c.id).where(~exists().where(s.seeds.c.subject_id == s.subjects.c.id))
 UNASSIGNED_FACES = select(s.faces.c.id).where(~exists().where(s.assignments.c.face_id == s.faces.c.id))
 
-# A stage is complete when it has written a row of the second table for every row of the first.
+# A stage is complete when it has written a row of the other tables for every row of the first.
 _INPUT_AND_OUTPUT = {
-    Stage.EMBED: (s.faces, s.embeddings),
+    Stage.EMBED: (s.faces, s.embeddings, s.face_measures),
     Stage.SEED: (s.subjects, s.seeds),
     Stage.ASSIGN: (s.faces, s.assignments),
 }
 CALIBRATED = (s.calibration, s.reference_centroids, s.reference_faces, s.source_noise)
 _TABLES_WRITTEN = {
     Stage.DETECT: [s.faces, s.duplicate_searches],
-    Stage.EMBED: [s.minor_faces, s.embeddings],
+    Stage.EMBED: [s.minor_faces, s.embeddings, s.face_measures],
     Stage.SEED: [*CALIBRATED, s.draft_seeds, s.seeds],
     Stage.ASSIGN: [s.assignments, s.near_duplicates, s.merges, s.lookalikes, s.source_noise],
     Stage.CURATE: [*CURATED],

@@ -103,6 +103,7 @@ def doubtful_pairs(db: Connection) -> list[tuple[int, int]]:
 
 tagged_links = s.tags.join(s.links)
 tagged_person = person_of(s.tags.c.subject_id)
+detector_score = func.nullif(s.faces.c.confidence, 0).label("detector_score")  # an aligned crop has none
 has_embedding = func.length(s.embeddings.c.vector) > 0  # pruning leaves an empty one
 # A minor's photo leaves a row without pixels or faces, so that it is not collected again.
 is_erased = s.photos.c.reason == Reason.MINOR

@@ -347,6 +347,16 @@ face_measures = Table(
     _belongs_to("face", primary_key=True),
     Column("sharpness", Float),
     Column("norm", Float),  # of its embedding, as the recogniser gave it
+    Column("quality", Float),  # set by `curate`
+)
+
+# The file of each face's photo, once an export has had to look at it.
+originals = Table(
+    "originals",
+    metadata,
+    _belongs_to("face", primary_key=True),
+    Column("suffix", Text, nullable=False),  # of its format
+    Column("is_tight", Boolean, nullable=False),  # it is a crop of this face, and can be exported as it is
 )
 
 # A minor's untagged faces, whose embeddings have been erased.

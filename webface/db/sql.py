@@ -43,9 +43,11 @@ def raw_rows(db: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[tuple[
             yield from rows
 
 
-def add_rows(db: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
+def add_rows(
+    db: Connection, table: Table, rows: Iterable[Sequence[object]], on_conflict: str = "ABORT"
+) -> None:
     """Insert rows that have a value for each column, in order. It is several times as quick as `insert`."""
-    statement, encoders = _compile_insert(table, db.dialect)
+    statement, encoders = _compile_insert(table, db.dialect, on_conflict)
     for batch in batched(rows, 5000):
         columns: list[Iterable[object]] = list(zip(*batch, strict=True))
         for index, encode in encoders:
@@ -64,9 +66,11 @@ def values_of(values: Iterable[object]) -> TableValuedAlias:
 
 
 @lru_cache(maxsize=50)
-def _compile_insert(table: Table, dialect: Dialect) -> tuple[str, list[tuple[int, Callable[[Any], object]]]]:
+def _compile_insert(
+    table: Table, dialect: Dialect, on_conflict: str
+) -> tuple[str, list[tuple[int, Callable[[Any], object]]]]:
     """Return the table's INSERT statement, and (index, encoder) for each column whose values need one."""
-    statement = str(insert(table).compile(dialect=dialect))
+    statement = str(insert(table).prefix_with(f"OR {on_conflict}").compile(dialect=dialect))
     encoders = (column.type.dialect_impl(dialect).bind_processor(dialect) for column in table.c)
     return statement, [(index, encoder) for index, encoder in enumerate(encoders) if encoder]
 

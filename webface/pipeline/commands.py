@@ -28,7 +28,7 @@ from webface.pipeline.crawl_preview import Preview, preview_crawl
 from webface.pipeline.erasure.minors import erase_minors
 from webface.pipeline.exporting import Built, export_folder, write_export
 from webface.pipeline.read_only import finish_erasing, open_read_only
-from webface.pipeline.rebuild import LinksExport, open_links_export, record_links_export
+from webface.pipeline.rebuild import LinksExport, open_links_export, record_links_export, with_local_photos
 from webface.pipeline.reporting.page import REPORT_COUNTS, REPORT_FILE, require_our_report, write_report
 from webface.settings import Stage
 from webface.util.console import log
@@ -42,6 +42,7 @@ def build(
     *,
     out: str | Path | None = None,
     replace: str | None = None,
+    root: str | Path | None = None,
     partial: bool = False,
     **options: Any,
 ) -> Built:
@@ -53,6 +54,7 @@ def build(
         workspace: The workspace's folder. It is created if need be.
         out: Where to export, if not to dataset/ in the workspace.
         replace: The name of the source that `source` replaces, or "none" to add it beside the others.
+        root: For a links export, the folder with your own copy of its photos. Nothing is then downloaded.
         partial: Build from the photos that there are, even if downloads are put off.
         options: Settings, such as `min_images=8`. They are saved in the workspace's webface.toml.
 
@@ -71,6 +73,10 @@ def build(
         source = None
     folder = export_folder(context, out)
     links_export = None if source is None else open_links_export(source)
+    if root is not None:
+        if not links_export:
+            raise WebfaceError("--root is for a links release: `webface build RELEASE --root DIR`.")
+        links_export = with_local_photos(links_export, Path(root).expanduser().resolve())
     if links_export or (source is None and context.is_rebuilt):
         return _rebuild(context, links_export, folder, partial)
     request = (
@@ -194,17 +200,22 @@ def curate(workspace: str | Path = DEFAULT_WORKSPACE) -> int:
 
 
 def report(
-    workspace: str | Path = DEFAULT_WORKSPACE, *, out: str | Path | None = None, faces: bool = False
+    workspace: str | Path = DEFAULT_WORKSPACE,
+    *,
+    out: str | Path | None = None,
+    faces: bool = False,
+    group_by: str | None = None,
 ) -> Path:
     """Write the HTML report to `out`, or else to report.html in the workspace, and return its path.
 
-    With `faces`, it also shows a sample of the dataset's faces, under their names.
+    With `faces`, it also shows a sample of the dataset's faces, under their names. `group_by` is as
+    for `status`.
     """
     Context.of(workspace).require_not_rebuilt()
     with open_read_only(workspace) as opened:
         file = opened.root / REPORT_FILE if out is None else Path(out).expanduser()
         require_outside_inputs(opened.root, file)
-        write_report(opened, file, faces)
+        write_report(opened, file, faces, group_by)
     return file
 
 
@@ -270,7 +281,7 @@ def _require_nothing_deferred(workspace: Workspace) -> None:
 
 def _rebuild(context: Context, links_export: LinksExport | None, folder: Path, partial: bool) -> Built:
     """Download the photos of a links export, or else of the one given last, and export its faces."""
-    require_outside_inputs(context.root, folder, [links_export.folder] if links_export else [])
+    require_outside_inputs(context.root, folder, links_export.inputs if links_export else [])
     require_replaceable(folder)
     with context.lock() as locked:
         with locked.catalog.begin() as db:

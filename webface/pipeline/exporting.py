@@ -1,6 +1,7 @@
 """The `export` and `datasheet` verbs. They are no stage, since the datasheet describes every stage."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from webface.curate.export.stage import export as export_faces
 from webface.dataset.datasheet import render_datasheet
 from webface.dataset.description import Description
 from webface.dataset.diff import Changes
+from webface.dataset.formats import ExportCrop
 from webface.db.invalidation import CatalogStep
 from webface.db.pending_work import REBUILT_FROM, record_inputs, recorded_inputs
 from webface.db.sources import contains_listed_file
@@ -28,7 +30,6 @@ from webface.pipeline.stages import require_built, run_all, with_photo_repair
 from webface.settings import EXPORT
 from webface.util.console import log
 from webface.util.tracked_inputs import require_outside_inputs
-from webface.vision.crop_specs import CropKind
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,13 @@ def export(
     *,
     out: str | Path | None = None,
     format: str | None = None,
-    crop: CropKind | None = None,
+    crop: ExportCrop | None = None,
     release: str | None = None,
     opaque: bool = False,
+    embeddings: bool = False,
+    keep_columns: Sequence[str] = (),
     hold_out: float | None = None,
+    split: str | None = None,
 ) -> Built:
     """Write the dataset of a built workspace, with its manifest and datasheet.
 
@@ -78,13 +82,19 @@ def export(
         crop: How faces are cropped, if not as is usual for the format.
         release: The name of a release, which is an export for other people.
         opaque: Give a release's people aliases in place of their names and ids.
+        embeddings: Also write embeddings.npy, with a row for each row of the manifest. Not for a release.
+        keep_columns: The sources' own columns, or "source", that a release is to carry.
+        split: The shares of the people in train, val and test, such as "80/10/10". It is saved as a setting.
         hold_out: The share of people to hold out as a verification set. It is saved as a setting.
     """
     require_workspace(Path(workspace))
-    context = Context.of(workspace, {} if hold_out is None else {"hold_out": hold_out})
+    options = {"hold_out": hold_out, "split": split}
+    context = Context.of(workspace, {name: value for name, value in options.items() if value is not None})
     folder = export_folder(context, out, release)
     default_format = "folders" if release is None else "links"
-    request = ExportRequest(folder, format or default_format, crop, release, opaque)
+    request = ExportRequest(
+        folder, format or default_format, crop, release, opaque, embeddings, tuple(keep_columns)
+    )
     with context.lock() as locked:
         require_built(context, locked)
         work = Counter[str]()
@@ -135,7 +145,7 @@ def write_export(context: Context, workspace: Workspace, request: ExportRequest)
         inputs = {
             "folder": as_setting(context.root, request.out),
             "settings": settings.of_dataset(),
-            "order": [request.format, request.crop, __version__],
+            "order": [request.format, request.crop, request.embeddings, __version__],
         }
         is_current = not (request.release or is_rebuilt) and recorded_inputs(db, CatalogStep.EXPORT) == inputs
 

@@ -23,8 +23,11 @@ from webface.db.pending_work import (
     recorded_inputs,
 )
 from webface.db.sql import count, row_count
+from webface.db.workspace import SETTINGS_FILE
+from webface.errors import WebfaceError
+from webface.pipeline.breakdown import Outcomes, count_by_group, count_removed_files
 from webface.rules.reasons import Reason
-from webface.settings import Stage
+from webface.settings import Stage, load_settings
 from webface.vision.alignment import PROFILE_YAW
 
 _INELIGIBLE = (Reason.AGE_UNSURE, Reason.MINOR, Reason.LICENSE, Reason.OPTED_OUT)
@@ -66,6 +69,10 @@ class Funnel:
         waiting_decisions: The number of decisions made or undone in review since the last build.
         next_stage: The first stage with work left, or None.
         conflicts: A sentence for each subject whose sources disagree on the date of birth.
+        files: The sources' files, of which those that gave the dataset a face are kept. None until curated.
+        bystanders: The number of faces that are nobody's best match. They are among the dropped `faces`.
+        group_by: The column that was asked for, if any.
+        groups: For each of that column's values, a step for its "tags" and one for its "subjects".
     """
 
     deferred: Deferred | None = field(default=None, kw_only=True)
@@ -82,6 +89,10 @@ class Funnel:
     waiting_decisions: int = 0
     next_stage: str | None = None
     conflicts: list[str] = field(default_factory=list)
+    files: Step | None = None
+    bystanders: int = 0
+    group_by: str | None = None
+    groups: dict[str, dict[str, Step]] = field(default_factory=dict)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -101,6 +112,8 @@ class Funnel:
         """Return a clause that names the step at which the last face was lost."""
         if self.deferred:
             return f"the crawl is not finished. {self.deferred}".removesuffix(".")
+        if not self.links.total and self.faces.total:
+            return "the release's photos are local files. Give your copy of them with --root DIR"
         if not self.links.total:
             return (
                 "the workspace has no photos. Give `webface build` a roster, a site, a photo list or a folder"
@@ -119,9 +132,18 @@ class Funnel:
         return f"every subject was dropped: {_explained(self.subjects.dropped)}"
 
 
-def read_funnel(db: Connection, workspace: Path) -> Funnel:
+def read_funnel(db: Connection, workspace: Path, group_by: str | None = None) -> Funnel:
     """Count the funnel as the catalog stands, whether or not every stage has run."""
     funnel = _rebuilt_funnel(db) if recorded_inputs(db, REBUILT_FROM) else _labelled_funnel(db)
+    if group_by is not None:
+        if not funnel.files:
+            raise WebfaceError("Only a dataset that was labelled here can be grouped. Run `webface build`.")
+        shares = load_settings(workspace / SETTINGS_FILE).split
+        groups = {
+            group: {"tags": _step_of(tags), "subjects": _step_of(subjects)}
+            for group, (tags, subjects) in count_by_group(db, group_by, shares).items()
+        }
+        funnel = replace(funnel, group_by=group_by, groups=groups)
     deferred = read_deferred(db, workspace)
     return replace(funnel, deferred=deferred, next_stage="crawl") if deferred else funnel
 
@@ -133,9 +155,13 @@ def _labelled_funnel(db: Connection) -> Funnel:
     subjects = _step(db, s.subjects, count_dropped(db, s.exclusions))
     if not is_curated:  # a filter may still drop any of them
         faces, subjects = _none_kept_yet(faces), _none_kept_yet(subjects)
+    links = _links_step(db)
+    files = _FILES.read(db) if is_curated else None
     return Funnel(
+        files=files and _files_step(links, files["removed"]),
+        bystanders=files["bystanders"] if files else 0,
         dropped_pages=count_dropped(db, s.pages),
-        links=_links_step(db),
+        links=links,
         photos=_photos_step(db),
         faces=faces,
         subjects=subjects,
@@ -151,6 +177,18 @@ def _labelled_funnel(db: Connection) -> Funnel:
             for subject in q.load_subjects(db, s.subjects.c.conflict.is_not(None))
         ],
     )
+
+
+def _files_step(links: Step, removed: dict[str, int]) -> Step:
+    outcomes = Outcomes({None: links.kept - sum(removed.values())})
+    outcomes.update(links.dropped)
+    outcomes.update(removed)
+    return replace(_step_of(outcomes), total=links.total, waiting=links.waiting)
+
+
+def _step_of(outcomes: Outcomes) -> Step:
+    dropped = sorted((-number, reason) for reason, number in outcomes.items() if reason)
+    return Step(outcomes.total(), outcomes[None], 0, {reason: -number for number, reason in dropped})
 
 
 def _none_kept_yet(step: Step) -> Step:
@@ -237,7 +275,8 @@ def _explained(dropped: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {code} ({Reason(code).meaning})" for code, number in dropped.items())
 
 
-FUNNEL_COUNTS = _DROPPED, _EXPECTED_WRONG, _POSES = (
+FUNNEL_COUNTS = _FILES, _DROPPED, _EXPECTED_WRONG, _POSES = (
+    CachedCount("files", count_removed_files),
     CachedCount("dropped", lambda db: count_dropped(db, q.face_outcomes)),
     CachedCount("wrong", _expected_wrong),
     CachedCount("poses", _poses),

@@ -10,10 +10,13 @@ from webface.errors import BusyError
 from webface.pipeline.funnel import Funnel, read_funnel
 
 
-def status(workspace: str | Path = DEFAULT_WORKSPACE) -> Funnel:
-    """Return the funnel: what was found, what was dropped, and why. It works while a stage is running."""
+def status(workspace: str | Path = DEFAULT_WORKSPACE, *, group_by: str | None = None) -> Funnel:
+    """Return the funnel: what was found, what was dropped, and why. It works while a stage is running.
+
+    `group_by` breaks it down by "source", by "split" or by one of the sources' own columns.
+    """
     with open_read_only(workspace) as opened, opened.catalog.connect() as db:
-        return read_funnel(db, opened.root)
+        return read_funnel(db, opened.root, group_by)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Rebuild a dataset from a links export: fetch its photos, and take its boxes and labels as given."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -10,6 +10,7 @@ from webface.crawler.blocklist_check import load_blocklist
 from webface.crawler.link_eligibility import retry_links
 from webface.crawler.record_entries import record_entries
 from webface.crawler.sources.entries import Entry
+from webface.crawler.sources.recordio import RecordFile
 from webface.curate.export.class_ids import adopt_class_ids
 from webface.curate.export.manifest_rows import IS_PHOTO_AVAILABLE
 from webface.dataset.datasheet import require_valid_description
@@ -24,7 +25,9 @@ from webface.db.sql import add_rows, count
 from webface.errors import WebfaceError
 from webface.settings import DATASHEET, Settings
 from webface.util.batching import batched
-from webface.util.urls import is_url, normalise_url
+from webface.util.console import progress_bar
+from webface.util.files import entries_below, sha256_of
+from webface.util.urls import is_image_name, is_url, normalise_url
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,19 @@ class LinksExport:
 
     folder: Path
     description: Description
+    root: Path | None = None  # of the user's own copy of the photos
+    local_photos: Mapping[str, str] = field(default_factory=dict)  # their locations there, by SHA-256
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.folder, *filter(None, [self.root])]
+
+    def entry(self, face: ManifestRow) -> Entry:
+        # Only addresses are followed: somebody else's manifest must not make us read this machine's files.
+        url = normalise_url(face.image) if is_url(face.image) else None
+        location = self.local_photos.get(face.sha256) if self.root else url
+        credit = face.model_dump(include={"image", "license", "author", "page"})
+        return Entry(face.id, face.name, location=location, checksum=face.sha256, **credit)
 
 
 def open_links_export(location: str | Path) -> LinksExport | None:
@@ -46,13 +62,46 @@ def open_links_export(location: str | Path) -> LinksExport | None:
     return LinksExport(folder, description)
 
 
+def with_local_photos(export: LinksExport, root: Path) -> LinksExport:
+    """Find the export's photos in a folder or its `train.rec`: by their paths, or else by their hashes."""
+    if not root.exists():
+        raise WebfaceError(f"There is no {root}. Give the folder with your copy of the photos.")
+    image_of = {face.sha256: face.image for _, face in read_faces(export.folder)}
+    if records := RecordFile.open(str(root)):
+        location_of = {entry.image: entry.location for entry in records.entries()}
+        found = {
+            sha256: location for sha256, image in image_of.items() if (location := location_of.get(image))
+        }
+    else:
+        found = _find_files(root, image_of)
+    if image_of and not found:
+        raise WebfaceError(f"None of the release's {len(image_of):,} photos is in {root}.")
+    return replace(export, root=root, local_photos=found)
+
+
+def _find_files(root: Path, image_of: Mapping[str, str]) -> dict[str, str]:
+    """Return each photo's path, by its hash. If it is nowhere, an edited file may be at its old path."""
+    files = {name: entry.path for name, entry in entries_below(root) if entry.is_file()}
+    at_old_path = {sha256: files.pop(image) for sha256, image in image_of.items() if image in files}
+    found: dict[str, str] = {}
+    with progress_bar("Find photos", len(image_of)) as progress:
+        for path in (*at_old_path.values(), *filter(is_image_name, files.values())):
+            if len(found) == len(image_of):
+                break
+            if (sha256 := sha256_of(Path(path))) in image_of and sha256 not in found:
+                found[sha256] = path
+                progress.advance(1)
+    in_use = set(found.values())
+    return {sha256: path for sha256, path in at_old_path.items() if path not in in_use} | found
+
+
 def record_links_export(db: Connection, export: LinksExport) -> None:
     """Store the export's people, links, faces and class ids, in place of any earlier export's."""
     if recorded_inputs(db, REBUILT_FROM) is None and count(db, select(s.subjects.c.id)):
         raise WebfaceError("This workspace has a dataset of its own. Rebuild the links in another, with -w.")
     location = str(export.folder.resolve())
     db.execute(update(s.sources).values(location=location))  # a later release is the same source, moved
-    entries = (_entry(face) for _, face in read_faces(export.folder))
+    entries = (export.entry(face) for _, face in read_faces(export.folder))
     retry_links(db, record_entries(db, location, s.SourceKind.LINKS, entries))
     db.execute(delete(s.given_faces))
     for rows in batched(_given_face_rows(db, export), 1000):
@@ -90,7 +139,7 @@ def _given_face_rows(db: Connection, export: LinksExport) -> Iterator[dict[str, 
     seen = set()
     for _, face in read_faces(export.folder):
         subject = subjects.get(face.id)
-        location = _entry(face).location
+        location = export.entry(face).location
         if not subject or blocklist.has_photo(face.sha256) or (location and location not in listed_locations):
             continue
         if (subject.id, face.sha256) in seen:
@@ -101,10 +150,3 @@ def _given_face_rows(db: Connection, export: LinksExport) -> Iterator[dict[str, 
             update={"id": subject.key, "name": subject.name, "page": page}
         ).model_dump_json()
         yield {"subject_id": subject.id, "sha256": face.sha256, "location": location, "face": text}
-
-
-def _entry(face: ManifestRow) -> Entry:
-    # Only addresses are followed: somebody else's manifest must not make us read this machine's files.
-    location = normalise_url(face.image) if is_url(face.image) else None
-    credit = face.model_dump(include={"image", "license", "author", "page"})
-    return Entry(face.id, face.name, location=location, checksum=face.sha256, **credit)

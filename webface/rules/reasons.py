@@ -48,6 +48,10 @@ class Reason(StrEnum):
     DUPLICATE = "duplicate", "it is a near-duplicate of a better image, which is kept"
     CONFLICT = "conflict", "a near-duplicate of it is labelled as another subject"
     OUTMATCHED = "outmatched", "another face in its photo matches the tagged person better"
+    LOW_CONFIDENCE = "low_confidence", "its label's confidence is below min_confidence"
+    LOW_QUALITY = "low_quality", "its quality is below min_quality"
+    HIGH_YAW = "high_yaw", "the head is turned further than max_yaw"
+    TOO_MANY = "too_many", "the subject has max_images better or more varied faces"
     # Subjects, and through them their faces
     REJECTED = "rejected", "a reviewer rejected it"
     UNSURE = "unsure", "two different faces are about equally likely to be this person"

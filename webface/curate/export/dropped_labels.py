@@ -9,10 +9,16 @@ from webface.curate.export.manifest_rows import CITED_LINK, IS_LISTED_ONCE, IS_P
 from webface.dataset.manifest import ManifestRow
 from webface.db import queries as q
 from webface.db import schema as s
+from webface.db.pending_work import Inputs, recorded_inputs
+from webface.rules.confidence import rounded_confidence
 from webface.rules.reasons import Reason
+from webface.settings import Stage
 from webface.util.tables import csv_line
+from webface.vision.quality import yaw_degrees
 
-_HEADER = csv_line(["image", "id", "name", "reason", "detail", "sha256", "cites"])
+_HEADER = csv_line(
+    ["image", "id", "name", "reason", "detail", "sha256", "cites", "measure", "score", "threshold"]
+)
 _link, _tag, _cited = s.links.alias("link"), s.tags.alias("tag"), s.links.alias("cited")
 _person = q.person_of(_tag.c.subject_id)
 # The face that is labelled with the tagged person or, failing that, matches them best.
@@ -56,6 +62,8 @@ _TAG_OUTCOMES = (
     .add_columns(
         s.photos.c.sha256, func.iif(_reason == s.curated_faces.c.reason, s.curated_faces.c.cites, None)
     )
+    .add_columns(_tag.c.link_id, _tag.c.listing_id, _link.c.source_id, _label.face_id)
+    .add_columns(_label.confidence, s.face_measures.c.quality, s.faces.c.yaw)
     .select_from(_tag.join(_link).join(s.subjects, s.subjects.c.id == _tag.c.subject_id + 0))
     .outerjoin(s.photos, s.photos.c.id == _link.c.photo_id)
     .outerjoin(s.seeds, s.seeds.c.subject_id == s.subjects.c.id)
@@ -64,6 +72,7 @@ _TAG_OUTCOMES = (
     .outerjoin(s.assignments, _label.face_id == s.faces.c.id)
     .outerjoin(s.ineligible_photos, s.ineligible_photos.c.photo_id == s.faces.c.photo_id)
     .outerjoin(s.curated_faces, s.curated_faces.c.face_id == s.faces.c.id)
+    .outerjoin(s.face_measures, s.face_measures.c.face_id == s.faces.c.id)
     .outerjoin(s.exclusions, q.labels_excluded_subject)
     .outerjoin(_cited, _cited.c.id == func.iif(_label.reason.is_(None), CITED_LINK, None))
     .where(_link.c.reason.is_not(None) | ~_IS_EXPORTED, _reason.is_not(None))
@@ -98,6 +107,39 @@ class TagOutcome(NamedTuple):
     detail: str | None
     sha256: str | None
     cites: str | None
+    link_id: int
+    listing_id: int
+    source_id: int
+    face_id: int | None  # of the face that matches the tagged person best
+    confidence: float | None
+    quality: float | None
+    yaw: float | None
+
+
+class Thresholds(NamedTuple):
+    """What the faces were held against."""
+
+    by_source: dict[int, float]  # the confidence that a label needs
+    settings: Inputs  # of the curate stage
+
+    def test_of(self, tag: TagOutcome) -> tuple[str, float | None, float | None] | tuple[None, None, None]:
+        """Return the measure that explains the tag's outcome, its face's value, and the threshold."""
+        match tag.reason:
+            case Reason.LOW_QUALITY:
+                return "quality", tag.quality, self.settings["min_quality"]
+            case Reason.HIGH_YAW:
+                return "yaw", tag.yaw and yaw_degrees(tag.yaw), self.settings["max_yaw"]
+            case Reason.LOW_CONFIDENCE:
+                return "confidence", tag.confidence, self.settings["min_confidence"]
+        if tag.confidence is None:
+            return None, None, None
+        return "confidence", tag.confidence, self.by_source.get(tag.source_id)
+
+
+def load_thresholds(db: Connection) -> Thresholds:
+    rows = db.execute(select(*s.source_noise.c["source_id", "min_confidence"]))
+    by_source = {source_id: rounded_confidence(threshold) for source_id, threshold in rows}
+    return Thresholds(by_source, recorded_inputs(db, Stage.CURATE) or {})
 
 
 def tag_outcomes(db: Connection) -> Iterable[TagOutcome]:
@@ -105,12 +147,25 @@ def tag_outcomes(db: Connection) -> Iterable[TagOutcome]:
     return map(TagOutcome._make, db.execute(_TAG_OUTCOMES))
 
 
-def findings_lines(wait_for_outcomes: Callable[[], Iterable[TagOutcome]]) -> Iterator[str]:
+def findings_lines(
+    wait_for_outcomes: Callable[[], Iterable[TagOutcome]], thresholds: Thresholds
+) -> Iterator[str]:
     """Yield the lines of `findings.csv`."""
     yield _HEADER
     for tag in wait_for_outcomes():
         if Reason.MINOR not in (tag.reason, tag.subject_reason):  # minors are counted, and never named
-            yield csv_line([tag.image, tag.key, tag.name, tag.reason, tag.detail, tag.sha256, tag.cites])
+            yield csv_line(
+                [
+                    tag.image,
+                    tag.key,
+                    tag.name,
+                    tag.reason,
+                    tag.detail,
+                    tag.sha256,
+                    tag.cites,
+                    *thresholds.test_of(tag),
+                ]
+            )
 
 
 def missing_face_lines(db: Connection) -> Iterator[str]:
@@ -120,4 +175,4 @@ def missing_face_lines(db: Connection) -> Iterator[str]:
     for reason, detail, face_json in rows:
         face = ManifestRow.model_validate_json(face_json)
         if reason != Reason.MINOR:
-            yield csv_line([face.image, face.id, face.name, reason, detail, face.sha256, None])
+            yield csv_line([face.image, face.id, face.name, reason, detail, face.sha256, *[None] * 4])

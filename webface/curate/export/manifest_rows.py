@@ -5,17 +5,24 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, exists, func, null, select
 
+from webface.curate.export.class_ids import held_out_keys
+from webface.curate.splits import person_splits
+from webface.dataset.formats import ExportCrop
 from webface.dataset.manifest import ManifestRow
-from webface.dataset.manifest_columns import BOX_COLUMNS
+from webface.dataset.manifest_columns import BOX_COLUMNS, HELD_OUT, RESERVED_COLUMNS
 from webface.db import queries as q
 from webface.db import schema as s
+from webface.db.own_columns import OwnColumns
 from webface.db.queries import load_merges, subject_keys
+from webface.db.sources import source_names
 from webface.db.sql import is_in
 from webface.rules.reasons import Reason
+from webface.settings import Settings
 from webface.util.tables import csv_line
 from webface.vision.crop_specs import LOOSE_MARGIN
+from webface.vision.quality import yaw_degrees
 
 # A photo can have several links. A row cites one that tags its subject, and prefers one with a licence.
 CITED_LINK = (
@@ -46,6 +53,14 @@ _OTHER_BOXES = (
     .where(_other_face.c.photo_id == s.faces.c.photo_id, _other_face.c.id != s.faces.c.id)
     .scalar_subquery()
 )
+_ROW_CELLS = (
+    select(s.tags.c.own_columns)
+    .where(s.tags.c.link_id == _cited_link.c.id, q.tagged_person == s.assignments.c.subject_id)
+    .order_by(s.tags.c.own_columns.desc())
+    .limit(1)
+    .correlate(_cited_link, s.assignments)
+    .scalar_subquery()
+)
 EXPORTED_FACES = (
     q.dataset_faces.add_columns(s.assignments.c.subject_id, *s.photos.c["sha256", "aligned"])
     .add_columns(*s.assignments.c["score", "reviewed", "confidence"])
@@ -72,19 +87,61 @@ IS_PHOTO_AVAILABLE = (
 )
 
 
-def labelled_faces(db: Connection, held_out: Set[str], skip: Set[str]) -> Iterator[ManifestRow]:
-    """Yield the dataset's faces, except those of the subjects in `skip`. Both sets hold subjects' keys."""
-    keys, merges = subject_keys(db), load_merges(db)
-    pairs = ({keys[merges.person_of(subject_id)] for subject_id in pair} for pair in q.doubtful_pairs(db))
-    # A held-out subject who may also be in the training split, under another id, is left out of both.
-    leaky = {key for pair in pairs if pair - held_out for key in pair & held_out}
-    faces = EXPORTED_FACES.add_columns(*s.subjects.c["key", "name"], _OTHER_BOXES.label("other_boxes"))
-    faces = faces.join(s.subjects, s.subjects.c.id == s.assignments.c.subject_id + 0)
-    if skip:
-        wanted = select(s.subjects.c.id).where(~is_in(s.subjects.c.key, skip)).correlate(None)
-        faces = faces.where(s.assignments.c.subject_id.in_(wanted))
-    rows = db.execute(faces)
-    return (_manifest_row(row._asdict(), row.key in held_out) for row in rows if row.key not in leaky)
+class LabelledFaces:
+    """The dataset's faces, with all that their rows hold."""
+
+    def __init__(self, db: Connection, settings: Settings, crop: ExportCrop | None) -> None:
+        """`crop` is None for loose crops, where tight crops are copied."""
+        self._db = db
+        self.own_columns = OwnColumns(db, RESERVED_COLUMNS)
+        self.source_names = source_names(db)
+        self.held_out = held_out_keys(db, settings.hold_out)
+        self.splits = person_splits(db, settings.split)
+        suffix = s.originals.c.suffix
+        untouched = {None: func.iif(s.originals.c.is_tight, suffix, None), "original": suffix}.get(
+            crop, null()
+        )
+        self.query = (
+            EXPORTED_FACES.add_columns(_cited_link.c.source_id, q.detector_score, s.faces.c.yaw)
+            .add_columns(*s.face_measures.c["sharpness", "quality"], untouched.label("untouched"))
+            .add_columns((_ROW_CELLS if self.own_columns.names else null()).label("row_cells"))
+            .outerjoin(s.face_measures, s.face_measures.c.face_id == s.faces.c.id)
+            .outerjoin(s.originals, s.originals.c.face_id == s.faces.c.id)
+        )
+
+    def rows(self, skip: Set[str] = frozenset()) -> Iterator[ManifestRow]:
+        """Yield the faces, except those of the subjects whose keys are in `skip`."""
+        db, held_out = self._db, self.held_out
+        keys, merges = subject_keys(db), load_merges(db)
+        pairs = ({keys[merges.person_of(subject_id)] for subject_id in pair} for pair in q.doubtful_pairs(db))
+        # A held-out subject who may also be in the manifest, under another id, is left out of both.
+        leaky = {key for pair in pairs if pair - held_out for key in pair & held_out}
+        faces = self.query.add_columns(*s.subjects.c["key", "name"], _OTHER_BOXES.label("other_boxes"))
+        faces = faces.join(s.subjects, s.subjects.c.id == s.assignments.c.subject_id + 0)
+        if skip:
+            wanted = select(s.subjects.c.id).where(~is_in(s.subjects.c.key, skip)).correlate(None)
+            faces = faces.where(s.assignments.c.subject_id.in_(wanted))
+        return (self._row(row._asdict()) for row in db.execute(faces) if row.key not in leaky)
+
+    def _row(self, cells: dict[str, Any]) -> ManifestRow:
+        x1, y1, x2, y2 = box = [cells[edge] for edge in BOX_COLUMNS]
+        is_held_out = cells["key"] in self.held_out
+        converted = {
+            "id": cells["key"],
+            "box": [round(edge, 2) for edge in box],
+            "landmarks": cells["landmarks"].astype(np.float64).round(2).tolist(),
+            "hidden": _boxes_in_crop(box, json.loads(cells["other_boxes"])),
+            "score": cells["score"] and round(cells["score"], 4),
+            "reviewed": cells["reviewed"] and "yes",
+            "source": self.source_names[cells["source_id"]],
+            "detector_score": cells["detector_score"] and round(cells["detector_score"], 3),
+            "face_size": round(max(x2 - x1, y2 - y1)),
+            "yaw": cells["yaw"] and yaw_degrees(cells["yaw"]),
+            "split": HELD_OUT if is_held_out else self.splits.get(cells["subject_id"], "train"),
+            "untouched": None if is_held_out else cells["untouched"],
+            "own_columns": self.own_columns.cells(cells["subject_id"], cells["row_cells"]),
+        }
+        return ManifestRow.model_validate(cells | converted)
 
 
 def rebuilt_faces(db: Connection) -> Iterator[ManifestRow]:
@@ -107,20 +164,6 @@ def excluded_lines(db: Connection) -> Iterator[str]:
         .order_by(s.subjects.c.name, s.subjects.c.key)
     )
     yield from map(csv_line, db.execute(subjects))
-
-
-def _manifest_row(cells: dict[str, Any], held_out: bool) -> ManifestRow:
-    box = [cells[edge] for edge in BOX_COLUMNS]
-    converted = {
-        "id": cells["key"],
-        "box": [round(edge, 2) for edge in box],
-        "landmarks": cells["landmarks"].astype(np.float64).round(2).tolist(),
-        "hidden": _boxes_in_crop(box, json.loads(cells["other_boxes"])),
-        "score": cells["score"] and round(cells["score"], 4),
-        "reviewed": cells["reviewed"] and "yes",
-        "held_out": held_out,
-    }
-    return ManifestRow.model_validate(cells | converted)
 
 
 def _boxes_in_crop(box: list[float], other_boxes: list[list[float]]) -> list[tuple[int, ...]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select, update
 
-from webface.curate.export.manifest_rows import EXPORTED_FACES
+from webface.curate.export.manifest_rows import LabelledFaces
 from webface.dataset.checksums import CHECKSUMS
 from webface.dataset.incremental import PreviousExport, ReusePlan, SubjectDigest
 from webface.db import schema as s
@@ -13,7 +13,16 @@ from webface.db.sql import raw_rows
 from webface.util.files import sha256_of
 
 _MARSHAL_VERSION = 2  # later versions' output depends on which objects are shared
-_CROP_INPUTS = ("aligned", "sha256", "x1", "y1", "x2", "y2", "landmarks")  # the columns that decide a crop
+_CROP_INPUTS = (
+    "aligned",
+    "untouched",
+    "sha256",
+    "x1",
+    "y1",
+    "x2",
+    "y2",
+    "landmarks",
+)  # the columns that decide a crop
 
 
 def previous_export(db: Connection, folder: str, root: Path) -> PreviousExport | None:
@@ -22,21 +31,28 @@ def previous_export(db: Connection, folder: str, root: Path) -> PreviousExport |
     return PreviousExport.verify(root, record.checksums_sha256, record.digests) if record else None
 
 
-def subject_digests(db: Connection) -> list[SubjectDigest]:
+def subject_digests(db: Connection, labelled: LabelledFaces) -> list[SubjectDigest]:
     """Return a digest of each subject who has a face in the dataset."""
-    columns = EXPORTED_FACES.selected_columns
+    columns = labelled.query.selected_columns
     leading = ("subject_id", *_CROP_INPUTS, "license")
-    remaining = [name for name in columns.keys() if name not in leading]  # noqa: SIM118
-    faces = EXPORTED_FACES.with_only_columns(*columns[*leading, *remaining])
+    remaining = [name for name in columns.keys() if name not in (*leading, "source_id")]  # noqa: SIM118
+    faces = labelled.query.with_only_columns(*columns[*leading, *remaining, "source_id"])
     subjects = db.execute(select(*s.subjects.c["id", "key", "name"]))
     digests = {subject_id: SubjectDigest(key, name) for subject_id, key, name in subjects}
-    aligned_column, license_column = leading.index("aligned"), leading.index("license")
+    aligned_column, untouched_column, license_column = map(leading.index, ("aligned", "untouched", "license"))
+    for subject_id, digest in digests.items():
+        digest.row_hash.update(
+            repr((labelled.own_columns.names, labelled.own_columns.cells(subject_id))).encode()
+        )
     for row in raw_rows(db, faces):
         digest = digests[row[0]]
         digest.aligned += bool(row[aligned_column])
+        digest.untouched += bool(row[untouched_column])
         digest.licenses[row[license_column]] += 1
         digest.crop_hash.update(marshal.dumps(row[1:license_column], _MARSHAL_VERSION))
-        digest.row_hash.update(marshal.dumps(row[license_column:], _MARSHAL_VERSION))
+        digest.row_hash.update(
+            marshal.dumps((*row[license_column:-1], labelled.source_names[row[-1]]), _MARSHAL_VERSION)
+        )
     return [digest for digest in digests.values() if digest.licenses]
 
 

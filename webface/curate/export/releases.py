@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from pathlib import Path, PureWindowsPath
 
@@ -57,8 +57,11 @@ def redistributable_faces(
     )
 
 
-def public_row(face: ManifestRow, alias: str | None) -> ManifestRow:
-    """Return the row without local folders or a URL's password. An alias replaces its id, name and paths."""
+def public_row(face: ManifestRow, alias: str | None, columns: Collection[str]) -> ManifestRow:
+    """Return the row without local folders or a URL's password. An alias replaces its id, name and paths.
+
+    Its source and its own columns are left out, unless they are among `columns`.
+    """
 
     def public(location: str) -> str:
         if is_url(location):
@@ -70,7 +73,11 @@ def public_row(face: ManifestRow, alias: str | None) -> ManifestRow:
         return path.name if is_private else location
 
     locations = {"image": public(face.image), "page": public(face.page or "") or None}
-    return face.model_copy(update=locations | ({"id": alias, "name": alias} if alias else {}))
+    asked_for = {
+        "source": public(face.source or "") if "source" in columns else None,
+        "own_columns": {name: cell for name, cell in face.own_columns.items() if name in columns},
+    }
+    return face.model_copy(update=locations | asked_for | ({"id": alias, "name": alias} if alias else {}))
 
 
 def begin_release(db: Connection, name: str, folder: str, labels: Iterable[tuple[str, str]]) -> Description:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,13 +12,21 @@ from sqlalchemy import Connection, insert
 
 from webface import __version__
 from webface.curate.export import manifest_rows, releases
-from webface.curate.export.class_ids import ClassIds, held_out_keys
-from webface.curate.export.dropped_labels import findings_lines, missing_face_lines, tag_outcomes
+from webface.curate.export.class_ids import ClassIds
+from webface.curate.export.dropped_labels import (
+    findings_lines,
+    load_thresholds,
+    missing_face_lines,
+    tag_outcomes,
+)
+from webface.curate.export.face_embeddings import face_embeddings
+from webface.curate.export.manifest_rows import LabelledFaces
+from webface.curate.export.originals import inspect_originals
 from webface.curate.export.previous_export import previous_export, record_export, subject_digests
 from webface.dataset.description import Description, read_description
 from webface.dataset.diff import Changes, changes_since
 from webface.dataset.file_names import EXCLUDED, FINDINGS
-from webface.dataset.formats import FORMATS
+from webface.dataset.formats import FORMATS, ExportCrop
 from webface.dataset.incremental import PreviousExport, ReusePlan
 from webface.dataset.manifest import ManifestRow
 from webface.dataset.overwrite_check import require_replaceable
@@ -27,16 +35,18 @@ from webface.dataset.writer import ExportWriter, TableLines
 from webface.db import schema as s
 from webface.db.background_query import background_query
 from webface.db.pending_work import recorded_inputs
+from webface.db.photo_store import PhotoStore
 from webface.db.workspace import Storage, as_setting, is_shared
 from webface.errors import EmptyDatasetError, WebfaceError
 from webface.parallel.local_pool import run_in_pool
 from webface.settings import Settings, Stage
+from webface.util.arrays import Floats
 from webface.util.batching import batched
 from webface.util.console import log
 from webface.util.files import atomic_folder, remove_unfinished
 from webface.util.urls import is_url
-from webface.vision.crop_specs import CropKind
 from webface.vision.crops import render_crops
+from webface.vision.images import format_suffix
 
 _CROPS_PER_JOB = 32
 
@@ -47,19 +57,31 @@ class ExportRequest:
 
     out: Path
     format: str = "folders"
-    crop: CropKind | None = None  # None: the format's default
+    crop: ExportCrop | None = None  # None: the format's default
     release: str | None = None
     opaque: bool = False
+    embeddings: bool = False
+    keep_columns: tuple[str, ...] = ()  # in a release
 
     def __post_init__(self) -> None:
         for option, value, choices in (
             ("format", self.format, tuple(FORMATS)),
-            ("crop", self.crop or "loose", get_args(CropKind)),
+            ("crop", self.crop or "loose", get_args(ExportCrop)),
         ):
             if value not in choices:
                 raise WebfaceError(f"There is no {option} '{value}'. Choose from {', '.join(choices)}.")
-        if self.opaque and self.release is None:
-            raise WebfaceError("--opaque is for a release. Add --release NAME.")
+        if (self.opaque or self.keep_columns) and self.release is None:
+            option = "--opaque" if self.opaque else "--keep-column"
+            raise WebfaceError(f"{option} is for a release. Add --release NAME.")
+        if self.embeddings and self.release is not None:
+            raise WebfaceError("A release never has embeddings, since they are biometric data.")
+        export_format = FORMATS[self.format]
+        if self.crop == "original" and export_format.is_packed:
+            raise WebfaceError(f"The {self.format} format needs crops of one size. Choose another --crop.")
+        if self.crop == "original" and self.release is not None and export_format.has_pixels:
+            raise WebfaceError(
+                "Whole photos cannot be released, since they show other people too. Release links instead."
+            )
 
 
 class ExportResult(NamedTuple):
@@ -93,7 +115,7 @@ def export(
 
     with workspace.catalog.connect() as db, background_query(workspace.catalog, tag_outcomes) as outcomes:
         with db.begin():
-            findings = partial(findings_lines, outcomes)
+            findings = partial(findings_lines, outcomes, load_thresholds(db))
             writer = _plan(db, workspace, request, settings, provenance(db), previous, findings)
             db.execute(insert(s.exports).prefix_with("OR IGNORE").values(folder=folder))
         with closing(writer.spool), db.begin():
@@ -121,10 +143,17 @@ def _plan(
     export_format = FORMATS[request.format]
     is_release = request.release is not None
     is_rebuilt = provenance["rebuilt"] is not None
+    crop = request.crop or export_format.default_crop
     if is_rebuilt:
-        spool, reuse = Spool(manifest_rows.rebuilt_faces(db)), ReusePlan()
+        spool, reuse = Spool(_rebuilt_faces(db, workspace.store, crop)), ReusePlan()
+        own_columns = provenance.get("own_columns", [])
     else:
-        spool, reuse = _spool_labelled_faces(db, request, held_out_keys(db, settings.hold_out), previous)
+        copies_tight_crops = crop == "loose" and not request.crop
+        if copies_tight_crops or crop == "original":
+            inspect_originals(db, workspace.store, every_photo=crop == "original")
+        labelled = LabelledFaces(db, settings, None if copies_tight_crops else crop)
+        spool, reuse = _spool_labelled_faces(db, labelled, request, previous)
+        own_columns = labelled.own_columns.names
     if not spool.training and (read_description(request.out) or {}).get("faces"):
         raise EmptyDatasetError(f"The export in {request.out} is left as it was.")
     tables: dict[str, TableLines] = {
@@ -140,6 +169,7 @@ def _plan(
     if request.release is not None:
         if request.opaque:
             keys = {class_ids.alias(key): key for key in keys}
+        own_columns = _released_columns(own_columns, request.keep_columns)
         all_faces = spool.size
         spool = _spool_for_release(db, spool, request, settings, class_ids)
         labels = ((class_ids.key_hashes[keys[face.id]], face.sha256) for face in spool)
@@ -151,34 +181,58 @@ def _plan(
     if needs_classes:
         by_key = class_ids.assign([keys[id_] for id_ in spool.training], is_release)
         classes = {id_: by_key[keys[id_]] for id_ in spool.training}
-    crop = request.crop or export_format.default_crop
-    writer = ExportWriter(spool, request.format, crop, classes, provenance, tables, reuse)
+
+    def embed(faces: Iterable[ManifestRow]) -> Iterator[Floats]:
+        return face_embeddings(db, ((face.id, face.sha256) for face in faces))
+
+    embedder = embed if request.embeddings else None
+    writer = ExportWriter(
+        spool, request.format, crop, classes, provenance, tables, reuse, own_columns, embedder
+    )
     if settings.hold_out and spool.training and not writer.pairs and not is_rebuilt:
         raise WebfaceError(
             f"Holding out {settings.hold_out:.0%} gives {len(spool.held_out)} people, too few for ten "
             "folds of pairs. Raise --hold-out, or set it to 0."
         )
     if not export_format.has_pixels and (local := sum(not is_url(face.image) for face in spool)):
-        log(f"Warning: {local:,} faces are from local files, which nobody can fetch from these links.")
+        log(
+            f"Warning: {local:,} faces are from local files, which others need a copy of, for `build --root`."
+        )
     return writer
 
 
 def _spool_labelled_faces(
-    db: Connection, request: ExportRequest, held_out: set[str], previous: PreviousExport | None
+    db: Connection, labelled: LabelledFaces, request: ExportRequest, previous: PreviousExport | None
 ) -> tuple[Spool, ReusePlan]:
     """Return the dataset's faces, and what the previous export has of them. Reused rows are not read."""
-    is_incremental = FORMATS[request.format].has_subject_folders and request.release is None
-    subjects = (
-        [subject for subject in subject_digests(db) if subject.id not in held_out] if is_incremental else []
-    )
+    is_incremental = FORMATS[request.format].has_subject_folders and not (request.release or labelled.splits)
+    digests = subject_digests(db, labelled) if is_incremental else []
+    subjects = [subject for subject in digests if subject.id not in labelled.held_out]
     # The detector's inputs decide which other faces are painted over.
     crop_settings = repr((__version__, request.crop or "loose", recorded_inputs(db, Stage.DETECT)))
     reuse = ReusePlan.of(subjects, crop_settings, previous)
+    if request.embeddings:  # they are looked up by the rows
+        reuse = replace(reuse, rows=frozenset())
     unchanged = [subject for subject in subjects if subject.folder in reuse.rows]
-    spool = Spool(manifest_rows.labelled_faces(db, held_out, skip={subject.id for subject in unchanged}))
+    spool = Spool(labelled.rows(skip={subject.id for subject in unchanged}))
     for subject in unchanged:
         spool.count_reused(subject)
     return spool, reuse
+
+
+def _rebuilt_faces(db: Connection, store: PhotoStore, crop: ExportCrop) -> Iterator[ManifestRow]:
+    for face in manifest_rows.rebuilt_faces(db):
+        if crop == "original" and not face.held_out:
+            yield face.model_copy(update={"untouched": format_suffix(store.path(face.sha256))})
+        else:
+            yield face if crop == "loose" else face.model_copy(update={"untouched": None})
+
+
+def _released_columns(own_columns: list[str], asked_for: tuple[str, ...]) -> list[str]:
+    if unknown := [name for name in asked_for if name not in ("source", *own_columns)]:
+        choices = ", ".join(["source", *own_columns])
+        raise WebfaceError(f"There is no column '{unknown[0]}' to keep. Choose from {choices}.")
+    return [name for name in own_columns if name in asked_for]
 
 
 def _spool_for_release(
@@ -190,7 +244,10 @@ def _spool_for_release(
         if FORMATS[request.format].has_pixels:
             faces = releases.redistributable_faces(db, faces, settings.licenses)
         released = Spool(
-            releases.public_row(face, class_ids.alias(face.id) if request.opaque else None) for face in faces
+            releases.public_row(
+                face, class_ids.alias(face.id) if request.opaque else None, request.keep_columns
+            )
+            for face in faces
         )
     if not released.training:
         cause = "no face has a licence that is known to allow redistribution. Release links instead"
@@ -211,7 +268,7 @@ def _write(workspace: Storage, writer: ExportWriter, out: Path, workers: int) ->
 
 
 def _crop_stored_photos(
-    workspace: Storage, workers: int, faces: Iterable[ManifestRow], crop: CropKind
+    workspace: Storage, workers: int, faces: Iterable[ManifestRow], crop: ExportCrop
 ) -> Iterator[bytes]:
     jobs = (face.crop_job(workspace.store.path(face.sha256), crop) for face in faces)
     return chain.from_iterable(run_in_pool(render_crops, batched(jobs, _CROPS_PER_JOB), workers))

@@ -8,6 +8,8 @@ FILTERS = Registry[type[Filter]](
     {
         "eligibility": "eligibility:EligibilityFilter",
         "near_duplicates": "near_duplicates:NearDuplicateFilter",
+        "selection": "selection:SelectionFilter",
+        "max_images": "max_images:MaxImagesFilter",
         "rejected_subjects": "rejected_subjects:RejectedSubjectFilter",
         "overlap": "overlap:OverlapFilter",
         "faceless_subjects": "faceless_subjects:FacelessSubjectFilter",

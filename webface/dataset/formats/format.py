@@ -1,7 +1,7 @@
 """The interface of an export format: where each crop goes, and how crops are written and read back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -16,9 +16,11 @@ class Sample:
     """A face, and its position in an export."""
 
     face: "ManifestRow"
-    index: int
+    index: int  # within its split
     label: int | None  # its class id, if the export has those
     suffix: str  # of the crop's image format
+    own_columns: Sequence[str] = ()  # of the export
+    is_split: bool = False  # the export has a val or a test split
 
     @property
     def file_name(self) -> str:
@@ -26,10 +28,11 @@ class Sample:
 
     @property
     def metadata(self) -> dict[str, object]:
-        """Its label and credits. They hold no nulls, from which a reader would guess a wrong column type."""
+        """Its label, credits and own columns. A null would make a reader guess a wrong column type."""
         face = self.face
         credits = {"license": face.license or "unknown", "author": face.author or "", "page": face.page or ""}
-        return {"label": self.label, "id": face.id, "name": face.name, **credits}
+        own = {column: face.own_columns.get(column, "") for column in self.own_columns}
+        return {"label": self.label, "id": face.id, "name": face.name, **credits, **own}
 
 
 class Format(ABC):
@@ -49,11 +52,11 @@ class Format(ABC):
         """Return the sample's `file` in the manifest: a path, or an archive and a key (`train.rec#17`)."""
 
     @abstractmethod
-    def write(self, root: Path, samples: Iterable[tuple[Sample, bytes]]) -> None:
-        """Write the samples' encoded crops into the folder."""
+    def write(self, root: Path, split: str, samples: Iterable[tuple[Sample, bytes]]) -> None:
+        """Write the encoded crops of one split's samples into the folder."""
 
     def read(self, root: Path, path: str, keys: Iterable[str]) -> Iterator[bytes]:
-        """Read back the crops under these keys in one file. Erasure uses it to write an export again."""
+        """Read back the crops under these keys in one file. Erasure and the data API use it."""
         return ((root / path).read_bytes() for _ in keys)
 
     def text_files(self, classes: int | None, crop_size: int) -> dict[str, str]:

@@ -38,7 +38,7 @@ def require_our_report(file: Path) -> None:
         )
 
 
-def write_report(workspace: Workspace, file: Path, faces: bool = False) -> None:
+def write_report(workspace: Workspace, file: Path, faces: bool = False, group_by: str | None = None) -> None:
     """Write the report to `file`. With `faces`, it shows a sample of the dataset's faces."""
     require_our_report(file)
     environment = Environment(
@@ -50,7 +50,7 @@ def write_report(workspace: Workspace, file: Path, faces: bool = False) -> None:
         "meaning": lambda code: Reason(code).meaning,
     }
     with workspace.catalog.connect() as db:
-        funnel = read_funnel(db, workspace.root)
+        funnel = read_funnel(db, workspace.root, group_by)
         inputs = {**(recorded_inputs(db, Stage.SEED) or {}), **(recorded_inputs(db, Stage.CURATE) or {})}
         page = environment.get_template("report.html.jinja").render(
             version=__version__,
