@@ -179,7 +179,7 @@ class Settings(BaseModel):
         description="How often an impostor's face may join a subject's draft seed.",
     )
     max_wrong: Annotated[float, Option("SHARE"), ReadBy(Stage.ASSIGN)] = Field(
-        default=0.001,
+        default=0.0015,
         ge=0.00001,
         le=0.3,
         description="The share of each source's labels that may be expected to be wrong. Lower is cleaner.",

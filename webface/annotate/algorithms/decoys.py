@@ -1,7 +1,7 @@
 """Fit the label model with no ground truth, by the target-decoy method.
 
 A target is a face under its own tag, which may be right or wrong. A decoy is a face that scores low there,
-put under somebody else's tag, so it is nearly always wrong. What tells targets from decoys therefore tells right
+put under somebody else's tag, so it is nearly always wrong. What tells targets from decoys thus tells right
 labels from wrong ones, and the wrong targets are as dense as the decoys wherever the scores are low.
 """
 
