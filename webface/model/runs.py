@@ -115,6 +115,13 @@ def read_run(folder: Path) -> Run:
         raise WebfaceError(f"{folder / RUN_FILE} is not the record of a webface run.") from error
 
 
+def read_finished_run(folder: Path) -> Run:
+    run = read_run(folder)
+    if not run.finished:
+        raise WebfaceError(f"The run in {folder} is not finished. Repeat its `webface train` command first.")
+    return run
+
+
 def _read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())

@@ -32,8 +32,10 @@ from webface.db.workspace import (
     read_workspace,
 )
 from webface.errors import WebfaceError
+from webface.model.runs import is_run
 from webface.parallel.ray_pool import require_ray
 from webface.pipeline.erasure.erase import enforce_blocklist
+from webface.pipeline.run_pack import keep_detector, open_run_pack
 from webface.settings import MayBePath, Settings, declared, load_settings
 from webface.util.console import log
 from webface.util.tracked_inputs import is_recorded, moved_paths, record_paths
@@ -69,7 +71,11 @@ class Context:
     @contextmanager
     def lock(self) -> Iterator[Workspace]:
         """Lock and open the workspace, and save the settings. First finish any interrupted erasure."""
+        # The settings that are about to be replaced may be all that leads to the run's detector.
+        run_detector = self.pack.detector if self._switches_to_a_run() else None
         with lock_workspace(self.root, self.settings) as workspace:
+            if run_detector:
+                keep_detector(self.root, run_detector)
             backfill(workspace.catalog)
             with workspace.catalog.begin() as db:
                 for old, new in moved_paths(self.root).items():
@@ -84,6 +90,13 @@ class Context:
             with searching_on(search_device, self.settings.workers):
                 yield workspace
             record_input_paths(workspace)
+
+    def _switches_to_a_run(self) -> bool:
+        pack = self.settings.pack
+        if not is_run(from_setting(self.root, pack)):
+            return False
+        saved = load_settings(self.root / SETTINGS_FILE).pack
+        return pack != moved_paths(self.root).get(saved, saved)
 
     @property
     def is_rebuilt(self) -> bool:
@@ -105,6 +118,8 @@ class Context:
     def pack(self) -> Pack:
         name = self.settings.pack
         folder = from_setting(self.root, name)
+        if is_run(folder):
+            return open_run_pack(folder, self.root)
         return open_pack(folder if folder.exists() or Path(name).name != name else name)
 
     @cached_property

@@ -1,7 +1,7 @@
-"""The `evaluate` verb: find the runs and packs that the user names, and score them on benchmarks."""
+"""The `evaluate` verb: find the networks that the user names, and score them on benchmarks."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from webface.db.workspace import DEFAULT_WORKSPACE, SETTINGS_FILE, from_setting
@@ -11,15 +11,18 @@ from webface.model.evaluation.embedders import MIN_FACE, Embedder, FaceLocator, 
 from webface.model.evaluation.report import require_evaluation_folder, write_report
 from webface.model.evaluation.results import Evaluation, score_network
 from webface.model.protocols.selection import read_benchmarks
-from webface.model.runs import DATASET_FILE, Run, is_run, read_run
+from webface.model.runs import DATASET_FILE, ONNX_FILE, Run, is_run, read_finished_run
 from webface.pipeline.read_only import finish_erasing
+from webface.pipeline.run_pack import open_run_pack, training_detector
 from webface.settings import Device, Settings, load_settings
 from webface.util.console import log
 from webface.util.files import make_private
 from webface.util.tracked_inputs import require_outside_inputs
+from webface.vision.network_files import DetectorFile
 from webface.vision.onnx_runtime import choose_device
-from webface.vision.pack import ZOO_PACKS, Pack, open_pack
-from webface.vision.worker import check_pack_runs
+from webface.vision.pack import ZOO_PACKS, Pack, locate_pack, open_pack
+from webface.vision.pack_folder import PackFolder, open_detector, open_recogniser, open_trained_recogniser
+from webface.vision.worker import check_detector_runs, check_pack_runs
 
 Location = str | Path  # a path, or a pack's name
 
@@ -40,12 +43,13 @@ def evaluate(
     device: Device | None = None,
     out: Location | None = None,
 ) -> Evaluation:
-    """Score trained runs or packs on benchmarks, write the report, and return the results.
+    """Score trained runs, packs or ONNX files on benchmarks, write the report, and return the results.
 
     With no benchmark named, they are scored on LFW, which is downloaded.
 
     Args:
-        networks: Runs' folders, or packs' folders or names. Each later one is compared with the first.
+        networks: Runs' folders, packs' folders or names, or recognisers' .onnx files. Each later one is
+            compared with the first.
         workspace: The workspace that holds the settings, the cache and the results.
         lfw: LFW's folder.
         pairs: LFW's pairs.txt.
@@ -55,7 +59,7 @@ def evaluate(
         bins: Verification sets in InsightFace's .bin format.
         held_out: An export that has its own verification set.
         mirror: Also score with each face's embedding averaged with its mirror image's.
-        pack: The pack that detected a run's training faces, if it has moved.
+        pack: The pack whose detector finds the faces for a run, if that has moved, or for an .onnx file.
         device: "cpu", "cuda" or "auto", if not the workspace's setting.
         out: The folder for the results, if not in the workspace's evaluations/.
     """
@@ -92,63 +96,77 @@ def evaluate(
 def _candidate(
     name: str, location: Location, root: Path, settings: Settings, pack: Location | None
 ) -> Embedder:
-    """Open a run or a pack for scoring."""
-    folder = Path(location).expanduser()
-    if (folder / SETTINGS_FILE).exists() and not any(folder.glob("*.onnx")):
-        raise WebfaceError(f"{location} is a workspace. Name a run in {folder / 'runs'}, or a pack.")
-    if not is_run(folder):
-        if str(location) not in ZOO_PACKS and not any(folder.glob("**/*.onnx")):
-            raise WebfaceError(f"{location} is neither a run's folder nor a pack.")
-        return PackEmbedder(name, _face_locator(_open_pack(location), settings.device, root, settings))
-    run = read_run(folder)
-    if not run.finished:
-        raise WebfaceError(f"The run in {folder} is not finished. Repeat its `webface train` command first.")
+    """Open a run, a pack or an ONNX file for scoring."""
+    path = Path(location).expanduser()
+    if is_run(path):
+        return _run_embedder(name, read_finished_run(path), root, settings, pack)
+    min_face = MIN_FACE
+    if path.name == ONNX_FILE and path.is_file() and is_run(path.parent):
+        run = read_finished_run(path.parent)
+        networks = Pack(name, _run_detector(run, root, pack), open_trained_recogniser(path))
+        min_face = _min_face(run)
+    elif path.suffix == ".onnx" and path.is_file():
+        recogniser = open_recogniser(path)
+        detector = _open_detector(_located(pack) if pack else _workspace_pack(root, settings), root)
+        networks = Pack(name, detector, recogniser)
+    elif (path / SETTINGS_FILE).exists() and not any(path.glob("*.onnx")):
+        raise WebfaceError(f"{location} is a workspace. Name a run in {path / 'runs'}, or a pack.")
+    elif str(location) in ZOO_PACKS or any(path.glob("**/*.onnx")):
+        networks = open_pack(_located(location))
+    else:
+        raise WebfaceError(f"{location} is neither a run's folder nor a pack, nor an .onnx file.")
+    device = choose_device(settings.device)
+    check_pack_runs(networks, device)
+    locator = FaceLocator(networks.detector, device, settings.workers, root / "cache", min_face)
+    return PackEmbedder(name, networks.recogniser, locator)
+
+
+def _run_embedder(name: str, run: Run, root: Path, settings: Settings, pack: Location | None) -> Embedder:
     require_torch()
     from webface.model.evaluation.run_embedder import RunEmbedder
 
+    detector = _run_detector(run, root, pack)
     # PyTorch may have a GPU that ONNX Runtime lacks, and the detector does not need one.
-    device = "cpu" if settings.device == "cpu" else "auto"
-    min_face = min(run.read(DATASET_FILE)["settings"]["min_face"], MIN_FACE)
-    locator = _face_locator(_training_pack(run, root, pack), device, root, settings, min_face)
+    device = choose_device("cpu" if settings.device == "cpu" else "auto")
+    check_detector_runs(detector, device)
+    locator = FaceLocator(detector, device, settings.workers, root / "cache", _min_face(run))
     return RunEmbedder(name, run, locator, settings.device)
 
 
-def _face_locator(
-    pack: Pack, device: str, root: Path, settings: Settings, min_face: int = MIN_FACE
-) -> FaceLocator:
-    device = choose_device(device)
-    check_pack_runs(pack, device)
-    return FaceLocator(pack, device, settings.workers, root / "cache", min_face)
+def _min_face(run: Run) -> int:
+    return min(int(run.read(DATASET_FILE)["settings"]["min_face"]), MIN_FACE)
 
 
-def _training_pack(run: Run, root: Path, location: Location | None) -> Pack:
-    """Return the pack that detected the run's training faces. Another's landmarks would differ slightly."""
+def _run_detector(run: Run, root: Path, pack: Location | None) -> DetectorFile:
+    """Return the detector of `pack`, or else the one that found the run's training faces."""
     trained_with = run.read(DATASET_FILE)["pack"]
-    for candidate in [location] if location else _likely_packs(run, root, trained_with["name"]):
-        if (pack := _open_pack(candidate)).detector.sha256 == trained_with["detector"]:
-            return pack
-        if location:
-            log(f"Warning: {location} did not find {run.folder}'s training faces, so its scores may be low.")
-            return pack
-    raise WebfaceError(
-        f"The run {run.folder} must be scored with the detector that found its training faces. "
-        f"Give its pack, {trained_with['name']}, with --pack, or its workspace with -w."
-    )
+    detector = _open_detector(_located(pack), root) if pack else training_detector(run, root)
+    if detector is None:
+        raise WebfaceError(
+            f"The run {run.folder} must be scored with the detector that found its training faces. "
+            f"Give its pack, {trained_with['name']}, with --pack, or its workspace with -w."
+        )
+    if detector.sha256 != trained_with["detector"]:
+        log(f"Warning: {detector.path} did not find {run.folder}'s training faces, so its scores may be low.")
+    return detector
 
 
-def _likely_packs(run: Run, root: Path, name: str) -> Iterator[Location]:
-    """Yield the packs of the workspaces around the export and the run, ours, and then the zoo's."""
-    for workspace in (Path(run.export).parent, run.folder.resolve().parent.parent, root):
-        folder = from_setting(workspace, load_settings(workspace / SETTINGS_FILE).pack)
-        if folder.is_dir():
-            yield folder
-    if name in ZOO_PACKS:
-        yield name
+def _open_detector(location: Path, root: Path) -> DetectorFile:
+    """Open the detector of a pack or of a run, or a detector's own file."""
+    if location.is_file():
+        return open_detector(location)
+    return open_run_pack(location, root).detector if is_run(location) else PackFolder(location).detector()
 
 
-def _open_pack(location: Location) -> Pack:
-    folder = Path(location).expanduser()
-    return open_pack(folder if folder.exists() or folder.name != str(location) else str(location))
+def _workspace_pack(root: Path, settings: Settings) -> Path:
+    folder = from_setting(root, settings.pack)
+    return locate_pack(settings.pack) if settings.pack in ZOO_PACKS and not folder.exists() else folder
+
+
+def _located(location: Location) -> Path:
+    """Return the path that the user gave, or the folder of the pack that they named."""
+    path = Path(location).expanduser()
+    return locate_pack(path if path.exists() or path.name != str(location) else str(location))
 
 
 def _unique_names(locations: list[Location]) -> list[str]:

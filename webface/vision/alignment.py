@@ -1,6 +1,7 @@
 """Align and crop faces, and estimate their yaw. A transform is a 2×3 similarity from photo to crop."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 from math import atan2, ceil, floor, pi
 
@@ -39,7 +40,7 @@ def similarity_transform(points: Floats, targets: Floats) -> Floats:
 def alignment_transform(landmarks: Floats, spec: CropSpec) -> Floats:
     """Return the transform that moves a face's landmarks (5, 2) to where `spec` wants them."""
     if spec.rows is None:
-        return similarity_transform(landmarks, ARCFACE_LANDMARKS)
+        return similarity_transform(landmarks, _arcface_targets(spec.height, spec.width))
     midpoints = np.array([landmarks[:2].mean(axis=0), landmarks[3:].mean(axis=0)])
     return similarity_transform(midpoints, np.array([[(spec.width - 1) / 2, row] for row in spec.rows]))
 
@@ -74,12 +75,12 @@ def transform_points(points: Floats, transform: Floats) -> Floats:
     return points @ transform[:, :2].T + transform[:, 2]
 
 
-def arcface_crop(image: Image.Image, landmarks: Floats) -> Image.Image:
+def arcface_crop(image: Image.Image, landmarks: Floats, spec: CropSpec = ARCFACE_112) -> Image.Image:
     """Return the input of a pack's recogniser for the face at `landmarks` (5, 2).
 
     Unlike `align`, it does not anti-alias: the recognisers were trained on InsightFace's crops, which don't.
     """
-    return warp(image, alignment_transform(landmarks, ARCFACE_112), (ARCFACE_SIZE, ARCFACE_SIZE))
+    return warp(image, alignment_transform(landmarks, spec), (spec.width, spec.height))
 
 
 def align(image: Image.Image, landmarks: Floats, spec: CropSpec) -> Pixels:
@@ -166,6 +167,13 @@ def square_crop(
         inside = image.resize((right - left, bottom - top), resample, (*start, *end), reducing_gap=2)
         crop.paste(inside, (left, top))
     return crop
+
+
+@cache
+def _arcface_targets(height: int, width: int) -> Floats:
+    """Scale ArcFace's landmarks to a crop's height, and centre them. At 112×96, that gives SphereFace's."""
+    targets: Floats = ARCFACE_LANDMARKS * (height / ARCFACE_SIZE) + [(width - height) / 2, 0]
+    return targets
 
 
 def _as_complex(points: Floats) -> list[complex]:

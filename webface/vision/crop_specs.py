@@ -24,9 +24,16 @@ class CropSpec:
         return self.height, self.width, self.channels
 
 
+def arcface_spec(height: int, width: int, channels: int) -> CropSpec:
+    """Return the spec of a crop of any size with ArcFace's five-point alignment."""
+    return CropSpec(
+        f"{'grey' if channels == 1 else 'colour'}-{height}x{width}", channels, height, width, None
+    )
+
+
 GREY_100 = CropSpec("grey-100x100", 1, 100, 100, rows=(37, 62))
 GREY_40 = CropSpec("grey-40x32", 1, 40, 32, rows=(15.5, 30.5))
-ARCFACE_112 = CropSpec("colour-112x112", 3, 112, 112, rows=None)
+ARCFACE_112 = arcface_spec(112, 112, 3)
 
 # The crops that an export can hold. "loose" is not aligned, and so has no spec.
 CropKind = Literal["loose", "arcface", "yi"]

@@ -1,4 +1,4 @@
-"""Detect faces with an SCRFD-style network, in two passes.
+"""Detect faces with a pack's detector, in two passes.
 
 The first pass scans an image pyramid, from the lowest resolution that still shows the smallest wanted face.
 The second refines each small or low-scoring candidate on a crop around it.
@@ -13,9 +13,9 @@ from PIL import Image
 
 from webface.util.arrays import Floats
 from webface.vision.alignment import square_crop
-from webface.vision.boxes import BOX, LANDMARKS, SCORE, Detection, iou_and_containment, longer_side, nms
-from webface.vision.onnx_runtime import open_session, to_nchw
-from webface.vision.pack import PackNetwork
+from webface.vision.boxes import SCORE, Detection, iou_and_containment, longer_side, nms
+from webface.vision.detectors.network import STRIDES
+from webface.vision.network_files import DetectorFile
 
 # Sizes, in pixels of the network's input.
 _SCAN_FACE_SIZE = 13  # the scan shrinks the photo until the smallest wanted face is about this large
@@ -24,7 +24,6 @@ _PYRAMID_TOP_SIDE = 192  # at this size, the network finds even a face that fill
 _TILE_SIDE = 1280  # a larger image is scanned in tiles, which bounds memory
 _TILE_OVERLAP = 256
 _TILE_MARGIN = 16  # a face this near to a tile's edge may be truncated
-_STRIDES = (8, 16, 32)
 
 _PYRAMID_STEP = 4  # the ratio of one level's size to the next one's
 
@@ -62,11 +61,10 @@ _TURNED_PHOTO_FRAMING = _Framing(1.15, 224, "grey")  # its cost does not grow wi
 class Detector:
     """A pack's detector, loaded on "cpu" or "cuda"."""
 
-    def __init__(self, network: PackNetwork, device: str) -> None:
-        self._session = open_session(network.path, device)
-        self._input_name = self._session.get_inputs()[0].name
+    def __init__(self, network: DetectorFile, device: str) -> None:
+        self._network = network.kind(network.path, device)
         # On a GPU each new input shape is slow to set up and padding is cheap, so use few shapes there.
-        self._pad_to_multiple = 128 if device == "cuda" else _STRIDES[-1]
+        self._pad_to_multiple = 128 if device == "cuda" else STRIDES[-1]
 
     def detect(self, image: Image.Image, min_face: int) -> Floats:
         """Return the detections (n, 15) whose box has a side of `min_face` pixels or more, left to right."""
@@ -153,30 +151,18 @@ class Detector:
     def _run_network(
         self, image: Image.Image, tile: tuple[int, int, int, int], corner: tuple[float, float], shrink: float
     ) -> list[Detection]:
-        """Run the network on a tile of the image, and decode the anchors that reach `_CANDIDATE_SCORE`.
+        """Run the network on a tile of the image, and return the anchors that reach `_CANDIDATE_SCORE`.
 
         The result is in the photo's coordinates, where the tile starts at `corner` and is `shrink` times
         as large.
         """
         left, top, right, bottom = tile
         width, height = (side + -side % self._pad_to_multiple for side in (right - left, bottom - top))
-        pixels = to_nchw([image.crop((left, top, left + width, top + height))])
-        pixels -= 127.5
-        pixels /= 128
-        outputs = self._session.run(None, {self._input_name: pixels})
+        padded = image.crop((left, top, left + width, top + height))
         detections = []
-        for index, stride in enumerate(_STRIDES):
-            scores, boxes, landmarks = outputs[index::3]
-            anchors = (scores.ravel() >= _CANDIDATE_SCORE).nonzero()[0]
-            if not len(anchors):
-                continue
-            rows = np.empty((len(anchors), 15))
-            rows[:, BOX] = boxes.reshape(-1, 4)[anchors]
-            rows[:, LANDMARKS] = landmarks.reshape(-1, 10)[anchors]
-            rows[:, :2] *= -1  # the network gives the distances to the left and top edges
-            cells = np.divmod(anchors[:, None] // 2, width // stride)[::-1]  # (x, y); a cell has two anchors
+        for stride, cells, rows in self._network.predict(padded, _CANDIDATE_SCORE):
+            cell_xy = np.divmod(cells[:, None], width // stride)[::-1]
             for axis in (0, 1):
-                rows[:, axis:14:2] = (rows[:, axis:14:2] + cells[axis]) * (stride * shrink) + corner[axis]
-            rows[:, SCORE] = scores.ravel()[anchors]
+                rows[:, axis:14:2] = (rows[:, axis:14:2] + cell_xy[axis]) * (stride * shrink) + corner[axis]
             detections += rows.tolist()
         return detections

@@ -23,14 +23,14 @@ def choose_device(setting: str) -> str:
     return "cuda" if has_cuda and setting != "cpu" else "cpu"
 
 
-def to_nchw(images: list[Image.Image]) -> Floats:
-    """Stack RGB images of one size as a network's input (n, 3, height, width), with values of 0-255."""
-    planes = b"".join([image.tobytes("raw", band) for image in images for band in "RGB"])
-    return np.frombuffer(planes, np.uint8).astype(np.float32).reshape(len(images), 3, *images[0].size[::-1])
+def to_nchw(images: list[Image.Image], bands: str = "RGB") -> Floats:
+    """Stack images of one size as a network's input (n, bands, height, width), with values of 0-255."""
+    planes = b"".join([image.tobytes("raw", band) for image in images for band in bands])
+    return np.frombuffer(planes, np.uint8).astype(np.float32).reshape(len(images), -1, *images[0].size[::-1])
 
 
-def open_session(path: Path, device: str) -> onnxruntime.InferenceSession:
-    """Load a network on "cpu" or "cuda". Raise `WebfaceError` if it cannot run there."""
+def open_session(path: Path, device: str, edited: bytes | None = None) -> onnxruntime.InferenceSession:
+    """Load a network, or an `edited` copy of it, on "cpu" or "cuda". Raise `WebfaceError` if that fails."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # a process per core beats threads within one network
     options.enable_mem_pattern = False  # it would keep a memory plan for every photo size
@@ -41,7 +41,7 @@ def open_session(path: Path, device: str) -> onnxruntime.InferenceSession:
         # The default tries every convolution algorithm again for each new photo size.
         providers.insert(0, (_CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}))
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=providers)
+        session = onnxruntime.InferenceSession(edited or path, options, providers=providers)
     except Exception as error:  # ONNX Runtime's errors have no narrower base class.
         raise WebfaceError(f"The pack is unusable: ONNX Runtime cannot load {path}: {error}") from error
     # By default, ONNX Runtime falls back to the CPU when CUDA fails, at the start or later.

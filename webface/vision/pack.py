@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from webface.errors import WebfaceError
+from webface.vision.network_files import DetectorFile, RecogniserFile
 
 _MODEL_ZOO = "https://github.com/deepinsight/insightface/releases/download/v0.7"
 # As InsightFace publishes them for that release, in server/backend/insightface_server/models/packages.py.
@@ -20,21 +21,12 @@ ZOO_PACKS = tuple(sorted([*_ARCHIVE_SHA256, *_SUBSTITUTES]))
 
 
 @dataclass(frozen=True)
-class PackNetwork:
-    """One ONNX file of a pack."""
-
-    path: Path
-    sha256: str
-    scales_input: bool  # the graph takes pixels of 0-255 and scales them itself
-
-
-@dataclass(frozen=True)
 class Pack:
     """A pack's two networks, located and hashed but not loaded."""
 
     name: str
-    detector: PackNetwork
-    recogniser: PackNetwork
+    detector: DetectorFile
+    recogniser: RecogniserFile
 
     @property
     def sha256(self) -> str:
@@ -44,27 +36,16 @@ class Pack:
 def open_pack(pack: str | Path, zoo: str = _MODEL_ZOO) -> Pack:
     """Open a pack's folder, or one of InsightFace's packs by name. Any other networks in it are ignored."""
     # onnx is slow to import, and workers never need it.
-    from webface.vision.onnx_inspection import inspect_network
+    from webface.vision.pack_folder import PackFolder
 
-    folder = pack if isinstance(pack, Path) else _download(pack, zoo)
-    if not folder.is_dir():
-        raise WebfaceError(f"The pack {folder} is not a folder.")
-    manifest = folder / "manifest.json"
-    if manifest.exists() and b'"preprocessing"' in manifest.read_bytes():
-        raise WebfaceError(f"The pack is unusable: {manifest} asks for preprocessing of its own.")
-    networks: dict[str, PackNetwork] = {}
-    for path in sorted(folder.rglob("[!.]*.onnx")):
-        role, scales_input = inspect_network(path)
-        if role and role not in networks:
-            sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-            networks[role] = PackNetwork(path.resolve(), sha256, scales_input)
-    for role, description in (
-        ("detector", "an SCRFD-style network with five landmarks and a free input size"),
-        ("recogniser", "a network from 112×112 crops to embeddings"),
-    ):
-        if role not in networks:
-            raise WebfaceError(f"The pack {folder} has no {role}: it needs an .onnx file of {description}.")
-    return Pack(folder.resolve().name, networks["detector"], networks["recogniser"])
+    folder = locate_pack(pack, zoo)
+    networks = PackFolder(folder)
+    return Pack(folder.resolve().name, networks.detector(), networks.recogniser())
+
+
+def locate_pack(pack: str | Path, zoo: str = _MODEL_ZOO) -> Path:
+    """Return a pack's folder. One that is given by name is downloaded if need be."""
+    return pack if isinstance(pack, Path) else _download(pack, zoo)
 
 
 def _download(name: str, zoo: str) -> Path:

@@ -1,6 +1,7 @@
 """The jobs that pool workers run: detect the faces in a batch of photos, and embed them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
@@ -25,6 +26,7 @@ from webface.vision.alignment import (
 from webface.vision.boxes import BOX, LANDMARKS, SCORE
 from webface.vision.detector import Detector
 from webface.vision.images import BrokenImageError, decode, decode_with_mask, format_suffix
+from webface.vision.network_files import DetectorFile
 from webface.vision.orientation import detect_in_any_orientation
 from webface.vision.pack import Pack
 from webface.vision.quality import sharpness
@@ -33,6 +35,9 @@ from webface.vision.truncated_jpeg import may_cut_a_face
 
 DetectJob = list[tuple[int, Path]]  # each photo's id and file
 EmbedJob = list[tuple[Path, list[int], Floats]]  # each photo's file, face ids (n) and landmarks (n, 5, 2)
+_Crops = tuple[Image.Image, Image.Image]  # a face's standard 112×112 crop, and the recogniser's own
+
+_BLANK = Image.new("RGB", (160, 112), "grey")
 
 # A worker loads each network once.
 loaded_detector = cache(Detector)
@@ -69,7 +74,7 @@ def detect_faces(
     """Detect the faces in each photo. With `embed`, also embed them, which saves decoding it again."""
     results: list[PhotoDetections] = []
 
-    def detect_and_crop() -> Iterator[Image.Image]:
+    def detect_and_crop() -> Iterator[_Crops]:
         for photo_id, path in photos:
             try:
                 image, missing = decode_with_mask(path)
@@ -89,7 +94,7 @@ def detect_faces(
             reason = None if len(detections) else Reason.NO_FACE
             results.append(PhotoDetections(photo_id, image.size, detections, yaws, suffix, reason=reason))
             if embed:
-                yield from (arcface_crop(image, points) for points in _landmarks(detections))
+                yield from (_crop(pack, image, points) for points in _landmarks(detections))
 
     features = iter(_extract_features(pack, device, detect_and_crop()))
     return [replace(result, features=list(islice(features, len(result.detections)))) for result in results]
@@ -102,10 +107,10 @@ def decoder_crash_result(photo_id: int) -> PhotoDetections:
 def embed_faces(pack: Pack, device: str, photos: EmbedJob) -> list[tuple[int, FaceFeatures]]:
     """Return (face id, features) for faces that were detected earlier."""
 
-    def crops() -> Iterator[Image.Image]:
+    def crops() -> Iterator[_Crops]:
         for path, _, landmarks in photos:
             image = _decode_stored(path)
-            yield from (arcface_crop(image, points) for points in landmarks)
+            yield from (_crop(pack, image, points) for points in landmarks)
 
     face_ids = [face_id for _, ids, _ in photos for face_id in ids]
     return list(zip(face_ids, _extract_features(pack, device, crops()), strict=True))
@@ -113,14 +118,24 @@ def embed_faces(pack: Pack, device: str, photos: EmbedJob) -> list[tuple[int, Fa
 
 def check_pack_runs(pack: Pack, device: str) -> None:
     """Run both networks once, so that an unusable pack or GPU is reported before any work is done."""
-    blank = Image.new("RGB", (160, 112), "grey")
-    detector = Detector(pack.detector, device)
+    check_detector_runs(pack.detector, device)
     recogniser = Recogniser(pack.recogniser, device)
+    with _reporting_failure(pack.recogniser.path):
+        recogniser.embed(_BLANK, np.stack([ARCFACE_LANDMARKS] * 2))
+
+
+def check_detector_runs(network: DetectorFile, device: str) -> None:
+    detector = Detector(network, device)
+    with _reporting_failure(network.path):
+        detector.detect(_BLANK, 40)
+
+
+@contextmanager
+def _reporting_failure(network: Path) -> Iterator[None]:
     try:
-        detector.detect(blank, 40)
-        recogniser.embed(blank, np.stack([ARCFACE_LANDMARKS] * 2))
+        yield
     except Exception as error:  # ONNX Runtime's errors have no narrower base class.
-        raise WebfaceError(f"The pack {pack.name} is unusable: its networks fail to run: {error}") from error
+        raise WebfaceError(f"The pack is unusable: {network} fails to run: {error}") from error
 
 
 def _decode_stored(path: Path) -> Image.Image:
@@ -152,12 +167,17 @@ def _face_of_aligned_crop(image: Image.Image, detections: Floats) -> tuple[Float
     return None
 
 
-def _extract_features(pack: Pack, device: str, crops: Iterable[Image.Image]) -> list[FaceFeatures]:
+def _crop(pack: Pack, image: Image.Image, landmarks: Floats) -> _Crops:
+    standard, preprocessing = arcface_crop(image, landmarks), pack.recogniser.preprocessing
+    return standard, standard if preprocessing.takes_standard_crop else preprocessing.crop(image, landmarks)
+
+
+def _extract_features(pack: Pack, device: str, crops: Iterable[_Crops]) -> list[FaceFeatures]:
     """Embed aligned crops in batches. They are read lazily, so only one whole photo is in memory at once."""
     features = []
     for batch in batched(crops, BATCH_SIZE):
-        embeddings = loaded_recogniser(pack.recogniser, device).raw_embeddings(batch)
-        for embedding, crop in zip(embeddings, batch, strict=True):
+        embeddings = loaded_recogniser(pack.recogniser, device).raw_embeddings([own for _, own in batch])
+        for embedding, (crop, _) in zip(embeddings, batch, strict=True):
             norm = float(np.linalg.norm(embedding))
             features.append(FaceFeatures(l2_normalise(embedding), face_patch(crop), sharpness(crop), norm))
     return features

@@ -109,8 +109,8 @@ def _require_separation(impostors: Floats, same_tag: Floats) -> None:
 def _bad_pack_error(symptom: str) -> CalibrationError:
     return CalibrationError(
         f"The pack's recogniser does not tell these people apart: {symptom}. Check that it is a face "
-        "recogniser, and that it takes RGB pixels from -1 to 1, as InsightFace's do. If the pack works on "
-        "other photos, check the tags."
+        "recogniser. Unless it takes RGB pixels from -1 to 1, as InsightFace's do, give its mean, std and "
+        "channel_order in the pack's pack.toml. If the pack works on other photos, check the tags."
     )
 
 

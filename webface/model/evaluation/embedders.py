@@ -18,7 +18,7 @@ from webface.util.batching import batched
 from webface.vision.alignment import ALIGNED_DETECTION
 from webface.vision.boxes import SCORE
 from webface.vision.embedding_cache import cached_rows
-from webface.vision.pack import Pack
+from webface.vision.network_files import DetectorFile, RecogniserFile
 
 MIN_FACE = 40  # pixels: the smallest face to detect in a benchmark image
 _IMAGES_PER_JOB = 64
@@ -47,7 +47,7 @@ class Embedder(Protocol):
 class FaceLocator:
     """Detects the central face of benchmark images with a pack's detector, in the pool and with a cache."""
 
-    pack: Pack
+    detector: DetectorFile
     device: str
     workers: int
     cache_folder: Path
@@ -56,7 +56,7 @@ class FaceLocator:
     @property
     def cache_inputs(self) -> object:
         """All that a detection depends on, apart from the image."""
-        return self.pack.detector.sha256, self.min_face
+        return self.detector.sha256, self.min_face
 
     def detect(self, images: list[BenchmarkImage], keep_aligned: bool) -> tuple[Floats, int]:
         """Return the detections (n, 15), and how many are a default position because no face was found.
@@ -65,7 +65,7 @@ class FaceLocator:
         """
         if keep_aligned and images[0].aligned:
             return np.tile(ALIGNED_DETECTION, (len(images), 1)), 0
-        work = partial(detect_central_faces, self.pack.detector, self.device, self.min_face)
+        work = partial(detect_central_faces, self.detector, self.device, self.min_face)
 
         def detect_missing(indices: list[int]) -> Iterator[Floats]:
             return self.map_batches(work, [images[index] for index in indices])
@@ -81,22 +81,24 @@ class FaceLocator:
 
 @dataclass
 class PackEmbedder:
-    """Embeds with the recogniser of the locator's pack."""
+    """Embeds with an ONNX recogniser: a pack's, or a file on its own."""
 
     name: str
+    recogniser: RecogniserFile
     locator: FaceLocator
     run: Run | None = None
     scoring_model: ScoringModel | None = None
 
     def embed(self, images: list[BenchmarkImage], mirrored: bool = False) -> Embeddings:
         locator = self.locator
-        detections, no_face = locator.detect(images, keep_aligned=True)
-        work = partial(embed_faces, locator.pack.recogniser, locator.device, mirrored)
+        aligns_as_arcface = self.recogniser.preprocessing.crop_spec.rows is None
+        detections, no_face = locator.detect(images, keep_aligned=aligns_as_arcface)
+        work = partial(embed_faces, self.recogniser, locator.device, mirrored)
 
         def embed_missing(indices: list[int]) -> Iterator[Floats]:
             return locator.map_batches(work, [(images[index], detections[index]) for index in indices])
 
-        inputs = locator.cache_inputs, locator.pack.recogniser.sha256, mirrored
+        inputs = locator.cache_inputs, self.recogniser.sha256, mirrored
         keys = [image.cache_key for image in images]
         vectors = cached_rows(locator.cache_folder, "Embed", inputs, keys, embed_missing)
         return Embeddings(vectors, no_face, parts={})

@@ -17,7 +17,7 @@ from webface.vision.alignment import (
 from webface.vision.boxes import BOX, LANDMARKS
 from webface.vision.crop_specs import CropSpec
 from webface.vision.images import BrokenImageError, decode
-from webface.vision.pack import PackNetwork
+from webface.vision.network_files import DetectorFile, RecogniserFile
 from webface.vision.worker import loaded_detector, loaded_recogniser
 
 DetectedImage = tuple[BenchmarkImage, Floats]  # with its detection (15,): box, landmarks and score
@@ -30,7 +30,7 @@ _MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]  # the eyes swap, and so do the corners of
 
 
 def detect_central_faces(
-    detector: PackNetwork, device: str, min_face: int, images: list[BenchmarkImage]
+    detector: DetectorFile, device: str, min_face: int, images: list[BenchmarkImage]
 ) -> Floats:
     """Return one detection per image, (n, 15): of the faces that cover its centre, the most central."""
     detections = []
@@ -49,7 +49,9 @@ def detect_central_faces(
     return np.array(detections)
 
 
-def embed_faces(recogniser: PackNetwork, device: str, mirrored: bool, faces: list[DetectedImage]) -> Floats:
+def embed_faces(
+    recogniser: RecogniserFile, device: str, mirrored: bool, faces: list[DetectedImage]
+) -> Floats:
     """Return a pack's embeddings (n, d) of the faces, or of their mirror images."""
     embeddings = []
     for image, detection in faces:
