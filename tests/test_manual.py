@@ -3,12 +3,14 @@
 Each page's examples run in order, in a scratch folder that holds small stand-ins for the files they name.
 """
 
+import io
 import json
 import re
 import shlex
 import shutil
 import subprocess
 import tomllib
+import warnings
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,6 +32,7 @@ from webface.rules.reasons import Reason
 from webface.settings import Settings
 from webface.util.recordio import pack_record
 from webface.vision.pack import open_pack
+from webface.vision.pack_config import PackConfig
 from webface.vision.worker import check_pack_runs
 
 ROOT = Path(__file__).parents[1]
@@ -112,6 +115,14 @@ def site():
         yield server
 
 
+def export_by_tracing(network, example, *, input_names, output_names, export=torch.onnx.export, **_):
+    """Export with PyTorch's older exporter, which is many times quicker than the one that `train` uses."""
+    names = {"input_names": input_names, "output_names": output_names}
+    with warnings.catch_warnings(action="ignore"):
+        export(network, example, file := io.BytesIO(), dynamo=False, **names)
+    return SimpleNamespace(model_proto=onnx.load_from_string(file.getvalue()))
+
+
 @pytest.fixture(scope="module")
 def shortcuts(tmp_path_factory):
     """Give the examples a home folder of their own, and leave out slow work that other tests cover."""
@@ -123,7 +134,7 @@ def shortcuts(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(home / ".cache"))
         patch.setattr("webface.pipeline.context.open_pack", cache(open_pack))
         patch.setattr("webface.pipeline.context.check_pack_runs", cache(check_pack_runs))
-        patch.setattr("torch.onnx.export", lambda *_, **__: SimpleNamespace(model_proto=onnx.ModelProto()))
+        patch.setattr("torch.onnx.export", export_by_tracing)
         yield
     torch.set_num_threads(threads)
 
@@ -223,6 +234,8 @@ def run_command(command, site):
     assert words[0] == "webface", f"This test cannot run `{command}`. Teach it to, or list that in NOT_RUN."
     if words[-2] == ">":
         del words[-2:]
+    if words[1] == "build" and "--pack mine/runs/" in command:
+        words += ["--method", "paper"]  # an untrained network is too poor to calibrate thresholds with
     is_training = words[1] == "train"
     result = webface(*words[1:], *(["--epochs", 0] if is_training else []), input="y\n")
     assert result.returncode == 0, f"{command}\n{result.stderr}"
@@ -242,7 +255,7 @@ def run_examples(page, site):
             case "sql":
                 query(Path("mine"), code)
             case "toml":
-                Settings.model_validate(tomllib.loads(code))
+                (PackConfig if page.endswith("packs.md") else Settings).model_validate(tomllib.loads(code))
             case _:
                 pytest.fail(f"{page} has a block in the language '{language}', which this test cannot run.")
 

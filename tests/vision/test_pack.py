@@ -3,11 +3,10 @@ import re
 import shutil
 from pathlib import Path
 
-import onnx
-import onnx.parser
 import onnxruntime
 import pytest
 
+from tests.vision.adapters import write_unloadable_network
 from webface.errors import WebfaceError
 from webface.vision.onnx_runtime import choose_device, open_session
 from webface.vision.pack import _ARCHIVE_SHA256, open_pack
@@ -18,15 +17,9 @@ needs_cpu_build = pytest.mark.skipif(
 )
 
 
-def write_unloadable_network(path, side):
-    header = '<ir_version: 8, opset_import: ["": 18]>'
-    graph = f"net (float[1, 3, {side}, {side}] x) => (float[1, 3] y) {{ y = NoSuchOperator(x) }}"
-    onnx.save(onnx.parser.parse_model(header + graph), path)
-
-
 def test_a_packs_other_networks_are_never_loaded(pack, tmp_path):
     folder = shutil.copytree(pack, tmp_path / "pack")
-    write_unloadable_network(folder / "a_genderage.onnx", 96)
+    write_unloadable_network(folder / "a_genderage.onnx", "3, 96, 96", 3)
     check_pack_runs(open_pack(folder), "cpu")
     assert open_pack(folder).sha256 == open_pack(pack).sha256
 
@@ -36,7 +29,7 @@ def test_a_packs_other_networks_are_never_loaded(pack, tmp_path):
     [
         (Path.unlink, "has no recogniser"),
         (lambda path: path.write_text("version https://git-lfs"), "is not an ONNX model"),
-        (lambda path: write_unloadable_network(path, 112), "cannot load"),
+        (lambda path: write_unloadable_network(path, "3, 112, 112", 3), "cannot load"),
     ],
 )
 def test_an_unusable_pack_says_what_is_wrong(pack, tmp_path, spoil, message):

@@ -1,4 +1,4 @@
-"""SCRFD (Guo et al. 2021), the detector of InsightFace's packs."""
+"""SCRFD, the detector of InsightFace's packs."""
 
 from collections.abc import Iterator
 from pathlib import Path

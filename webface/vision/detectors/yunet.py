@@ -1,4 +1,4 @@
-"""YuNet (Wu et al. 2023), as libfacedetection.train exports it."""
+"""YuNet, as libfacedetection.train exports it."""
 
 from collections.abc import Iterator
 from pathlib import Path
