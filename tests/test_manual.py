@@ -235,7 +235,7 @@ def run_command(command, site):
     if words[-2] == ">":
         del words[-2:]
     if words[1] == "build" and "--pack mine/runs/" in command:
-        words += ["--method", "paper"]  # an untrained network is too poor to calibrate thresholds with
+        words += ["--method", "paper", "--skip", "labels"]  # an untrained network tells nobody apart
     is_training = words[1] == "train"
     result = webface(*words[1:], *(["--epochs", 0] if is_training else []), input="y\n")
     assert result.returncode == 0, f"{command}\n{result.stderr}"
