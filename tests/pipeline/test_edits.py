@@ -232,14 +232,3 @@ def test_the_calibration_is_redone_once_a_tenth_of_the_tags_have_come_or_gone(pr
     assert project.build().work["seed"] == 1
     people[1] = project.person(20, "Ann Other", 2)
     assert project.build().work["seed"] == 8
-
-
-def test_a_column_that_is_not_used_is_named_once(project, capsys):
-    rows = [
-        [row.file, person.name, "tall", 3] for person in project.sources["list.csv"] for row in person.rows
-    ]
-    for listed in (rows, rows[1:]):
-        pipeline.build(
-            write_list(project.folder / "a.csv", listed, ["image", "name", "Notes", "rank"]), project.work
-        )
-    assert capsys.readouterr().err.count("are not used: 'notes', 'rank'.") == 1

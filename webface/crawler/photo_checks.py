@@ -15,7 +15,7 @@ from webface.rules.reasons import Reason
 from webface.util.recordio import read_record
 from webface.vision.images import MAX_BYTES, BrokenImageError, read_header
 
-CHECKSUM_ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256"}  # by their number of hex digits
+CHECKSUM_ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}  # by their number of hex digits
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, or_, select
 
 from webface.crawler.change_detection import is_reachable, reopen_changed_files
 from webface.crawler.deferred_downloads import is_deferred
 from webface.crawler.http.fetcher import Fetcher
 from webface.crawler.link_eligibility import retry_links
+from webface.crawler.lists.columns import likely_meant
 from webface.crawler.record_entries import ensure_source
 from webface.crawler.source_replacement import REPLACES_NOTHING, has_facts
 from webface.crawler.sources import reopen_source, stored_source
@@ -18,7 +19,7 @@ from webface.db import queries as q
 from webface.db import schema as s
 from webface.db.pending_work import CRAWLS_UNDER_WAY
 from webface.db.rows import SourceRow
-from webface.db.sources import source_names
+from webface.db.sources import source_names, update_source
 from webface.db.workspace import SETTINGS_FILE, Workspace
 from webface.errors import QuestionError, WebfaceError
 from webface.rules.reasons import Reason
@@ -27,12 +28,17 @@ from webface.util.console import log
 from webface.util.urls import normalise_url
 
 _IS_LOCAL = s.sources.c.kind.not_in([s.SourceKind.SITE, s.SourceKind.LINKS])
-# A dataset whose people are bare numbers, such as CASIA-WebFace. It needs a names file.
-_IS_NUMBERED = s.sources.c.id.in_(
-    select(s.listings.c.source_id).where(
-        s.listings.c.own_id != "", ~s.listings.c.own_id.op("GLOB", is_comparison=True)("*[^0-9]*")
-    )
-) & (s.sources.c.kind == s.SourceKind.FOLDERS)
+_LISTED = select(s.listings.c.source_id).where(s.listings.c.own_id != "")
+_IS_NAMELESS = (s.listings.c.name_hash == "") | s.listings.c.name.startswith("m.0")  # or a Freebase id
+_HAS_NUMBER = ~s.listings.c.own_id.op("GLOB", is_comparison=True)("*[^0-9]*")
+# A dataset whose people are bare numbers, such as CASIA-WebFace. It needs a names file, or has one.
+_IS_NUMBERED = or_(
+    s.sources.c.names.is_not(None),
+    (s.sources.c.kind == s.SourceKind.FOLDERS)
+    & s.sources.c.id.in_(_LISTED.where(_HAS_NUMBER | _IS_NAMELESS)),
+    (s.sources.c.kind == s.SourceKind.LIST)
+    & s.sources.c.id.in_(_LISTED.except_(_LISTED.where(~_IS_NAMELESS))),
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ def read_requested(
         if request.replace:
             replaced_id = REPLACES_NOTHING if request.replace == "none" else find_source(db, request.replace)
         id_ = ensure_source(db, source.location, source.kind)
-        _update_source(db, id_, replaces=REPLACES_NOTHING if replaced_id == id_ else replaced_id)
+        update_source(db, id_, replaces=REPLACES_NOTHING if replaced_id == id_ else replaced_id)
         names_file = _names_file_for(db, workspace, request, id_, replaced_id)
         was_read = has_facts(db, id_)
     try:
@@ -79,7 +85,7 @@ def read_requested(
         with workspace.catalog.begin() as db:
             can_resume = db.scalar(CRAWLS_UNDER_WAY.where(s.sources.c.id == id_))
             if isinstance(error, QuestionError) or not can_resume:
-                _update_source(db, id_, replaces=None)
+                update_source(db, id_, replaces=None)
                 db.execute(delete(s.pages).where(s.pages.c.source_id == id_, s.pages.c.reason.is_(None)))
                 if not has_facts(db, id_) and not was_read:
                     db.execute(delete(s.sources).where(s.sources.c.id == id_))
@@ -118,7 +124,7 @@ def read_changed(workspace: Workspace, fetcher: Fetcher, skip: str | None) -> bo
         else:
             stamp = row.stamp or _source_stamp(workspace, stored_source(row.location, row.kind), None)
             with workspace.catalog.begin() as db:
-                _update_source(db, row.id, stamp=stamp)
+                update_source(db, row.id, stamp=stamp)
                 reopen_changed_files(db, row.id)
     for location in (*interrupted, *sorted(deferred)):
         if location != skip or location in interrupted:
@@ -164,15 +170,9 @@ def _read(
         # A roster's stamp is taken last, since the crawl writes its file of choices.
         if is_roster and not db.scalar(unreachable):
             stamp = _source_stamp(workspace, source, None)
-        row = db.execute(
-            select(s.sources, _IS_NUMBERED.label("is_numbered")).where(s.sources.c.id == id_)
-        ).one()
-        unused = ", ".join(f"'{column}'" for column in source.unused_columns()) or None
-        if unused and unused != row.unused:
-            log(f"These columns of {source.path.name} are not used: {unused}.")
-        _update_source(
-            db, id_, stamp=stamp or row.stamp, unused=unused, names=names_file if row.is_numbered else None
-        )
+        if stamp:
+            update_source(db, id_, stamp=stamp)
+        _warn_of_misspelt_headings(db, id_)
         retry_links(db, id_)
     return is_roster
 
@@ -185,11 +185,14 @@ def _source_stamp(workspace: Workspace, source: Source, names_file: str | None) 
     return digest.hexdigest()
 
 
-def _update_source(db: Connection, id_: int, **values: object) -> None:
-    """Update its row only if that differs, so that a build with nothing to do does not write the catalog."""
-    row = db.execute(select(s.sources).where(s.sources.c.id == id_)).first()
-    if row and not values.items() <= row._asdict().items():
-        db.execute(update(s.sources).where(s.sources.c.id == id_), values)
+def _warn_of_misspelt_headings(db: Connection, id_: int) -> None:
+    """Warn once of own columns that were probably meant to be known ones, such as 'licnese'."""
+    row = db.execute(select(s.sources).where(s.sources.c.id == id_)).one()
+    meant = {heading: likely_meant(heading) for heading in row.own_headings or ()}
+    misspelt = ", ".join(f"'{heading}' as '{column}'" for heading, column in meant.items() if column) or None
+    if misspelt and misspelt != row.unused:
+        log(f"Warning: webface does not read {misspelt}. If it should, correct the heading.")
+    update_source(db, id_, unused=misspelt)
 
 
 # A names file belongs to one numbered dataset. It would misname the people of another.
@@ -204,7 +207,7 @@ def _names_file_for(
     db: Connection, workspace: Workspace, request: SourceRequest, id_: int, replaced_id: int | None
 ) -> str | None:
     """Return the names file with which to read the source that a command names."""
-    if request.source.kind != s.SourceKind.FOLDERS:
+    if not request.source.takes_names:
         return None
     stored = _stored_names_files(db)
     if request.has_names_option or stored.keys() <= {id_, replaced_id}:

@@ -1,5 +1,6 @@
 """Record a source's people, links and tags in the catalog, in place of those that it gave before."""
 
+import json
 from collections.abc import Iterable
 
 from sqlalchemy import (
@@ -16,6 +17,7 @@ from sqlalchemy import (
     literal,
     or_,
     select,
+    true,
     tuple_,
     update,
 )
@@ -113,11 +115,14 @@ def _record_people(db: Connection, source: int, location: str, withdraw: bool) -
         values = {"own_id": person.id, "name": person.name, **identity._asdict()}
         values |= {"born": person.born, "died": person.died, "aliases": person.aliases}
         values |= {"opt_out": person.opted_out, "source_id": source}
+        values |= {"own_columns": person.person_columns and json.loads(person.person_columns)}
         if not (old := unmatched.pop((identity.id_hash, identity.name_hash), None)):
             listing_ids.append((person.id, db.execute(insert(s.listings), values).lastrowid))
             continue
         if not withdraw:
-            values = {name: value for name, value in values.items() if value is not None}
+            values = {
+                name: value for name, value in values.items() if value is not None or name == "own_columns"
+            }
         if not values.items() <= old.items():
             db.execute(update(s.listings).where(s.listings.c.id == old["id"]), values)
         listing_ids.append((person.id, old["id"]))
@@ -173,6 +178,7 @@ def _record_tags(db: Connection, source: int, withdraw: bool) -> None:
             *s.listings.c["id", "subject_id"],
             func.max(staged.c.main),
             func.min(staged.c.region),
+            func.min(staged.c.tag_columns),
         )
         .select_from(staged_tags.join(s.listings, s.listings.c.id == _listing_of.c.listing_id + 0))
         .group_by(s.links.c.id + 0, s.listings.c.id)
@@ -181,11 +187,20 @@ def _record_tags(db: Connection, source: int, withdraw: bool) -> None:
         s.tags.c.link_id.in_(select(s.links.c.id).where(s.links.c.source_id == source))
     )
     if withdraw:
-        withdrawn = stored.except_(current).subquery()
+        # A tag whose own columns alone differ stays, since deleting it would invalidate its photo's labels.
+        before, after = (
+            tags.with_only_columns(*list(tags.selected_columns)[:-1]) for tags in (stored, current)
+        )
+        withdrawn = before.except_(after).subquery()
         db.execute(
             delete(s.tags).where(
                 tuple_(*s.tags.c["link_id", "listing_id"]).in_(select(withdrawn.c[0], withdrawn.c[1]))
             )
         )
-    added = select(current.except_(stored).subquery())
-    db.execute(insert(s.tags).prefix_with("OR IGNORE").from_select(list(s.tags.c), added))
+    changed = select(current.except_(stored).subquery()).where(true())  # an upsert's SELECT needs a WHERE
+    upsert = insert(s.tags).from_select(list(s.tags.c), changed)
+    db.execute(
+        upsert.on_conflict_do_update(
+            ["link_id", "listing_id"], set_={"own_columns": upsert.excluded.own_columns}
+        )
+    )

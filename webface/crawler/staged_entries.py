@@ -35,7 +35,7 @@ from webface.rules.person_hashes import Identity
 from webface.util.batching import batched
 from webface.util.urls import is_url
 
-_PERSON_COLUMNS = ("born", "died", "aliases", "opted_out")
+_PERSON_COLUMNS = ("born", "died", "aliases", "opted_out", "person_columns")
 PHOTO_COLUMNS = ("url", "image", "checksum", "opt_out", "taken", "license", "author", "page")
 
 staged = Table(
@@ -47,6 +47,7 @@ staged = Table(
     ),
     Column("sha256", Text),  # of a local file, if there is a blocklist to check it against
     Column("main", Boolean),
+    Column("tag_columns", Text),
     Column("line", Integer),
     Index("staged_by_location", "location"),
     prefixes=["TEMPORARY"],
@@ -62,6 +63,7 @@ class StagedPerson(NamedTuple):
     died: str | None
     aliases: str | None  # a JSON list
     opted_out: str | None
+    person_columns: str | None  # a JSON object
     other_ids: str | None  # separated by spaces and commas
 
 
@@ -134,6 +136,8 @@ def _as_row(entry: Entry, blocklist: Blocklist) -> dict[str, object]:
         "url": entry.url or (entry.location if is_url(entry.location or "") else None),
         "aliases": json.dumps(entry.aliases, ensure_ascii=False) if entry.aliases else None,
         "region": entry.region and entry.region.as_text(),
+        "person_columns": json.dumps(entry.person_columns) if entry.person_columns else None,
+        "tag_columns": json.dumps(entry.tag_columns) if entry.tag_columns else None,
     }
 
 

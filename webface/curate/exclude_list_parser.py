@@ -8,8 +8,9 @@ from urllib.parse import unquote
 from webface.errors import WebfaceError
 from webface.rules.ids import is_qid_or_imdb_id
 from webface.rules.name_columns import full_name, name_columns
-from webface.util.files import read_text
-from webface.util.tables import possible_tables
+from webface.util.files import read_lines
+from webface.util.spreadsheets import is_spreadsheet, read_sheets
+from webface.util.tables import is_note, possible_tables
 from webface.util.text import normalise_name
 from webface.util.urls import is_image_name, is_url
 
@@ -40,8 +41,17 @@ def _entries(path: Path) -> Iterator[tuple[int, list[str]]]:
         for row in table:
             yield row.line, [full_name({role: row.cells.get(column, "") for role, column in columns.items()})]
     else:
-        for line, text in enumerate(read_text(path).split("\n"), 1):
+        for line, text in _lines(path):
             yield line, list(_entries_in_line(text))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number. A spreadsheet's rows, on all its sheets, are joined into lines."""
+    if is_spreadsheet(path):
+        for rows in read_sheets(path).values():
+            yield from enumerate(map("\t".join, rows), 1)
+    else:
+        yield from enumerate(read_lines(path), 1)
 
 
 def _entries_in_line(line: str) -> Iterator[str]:
@@ -49,9 +59,9 @@ def _entries_in_line(line: str) -> Iterator[str]:
 
     Lists put counts, ids and notes beside a name, and a wrong guess costs less than a missed name.
     """
-    if line.lstrip().startswith("#"):
-        return
     cells = [_BULLET.sub("", normalise_name(cell).strip(' "[]')) for cell in re.split(r"[\t;|,]", line)]
+    if line.lstrip().startswith("#") or is_note(cells):
+        return
     cells = [cell for cell in cells if re.search(r"[^\W\d]", cell)]
     paths = [path for cell in cells for path in re.findall(r"\S.*?\.\w{3,4}(?=\s|$)", cell)]
     if paths := [path for path in paths if is_image_name(path)]:

@@ -13,11 +13,11 @@ from webface.errors import WebfaceError
 from webface.rules.names import listed_name, listed_names, names_sha256
 from webface.util import lfw_download
 from webface.util.downloads import DownloadError
-from webface.util.files import files_below, visible_entries
+from webface.util.files import files_below
+from webface.util.person_folders import person_folders
 from webface.util.urls import is_image_name
 
 _PHOTOS_PER_PERSON = 5  # a few give as good a centroid as all
-_SPLITS = ("train", "training", "test", "testing", "val", "valid", "validation", "dev", "gallery", "probe")
 
 
 @dataclass(frozen=True)
@@ -79,20 +79,10 @@ def read_exclude_list(path: Path) -> ExcludeList:
     """Read a file of names, or a folder that holds a folder per person."""
     if not path.exists():
         raise WebfaceError(f"There is no {path} to exclude. Give lfw, none, a list of names or a folder.")
-    folders = _person_folders(path) if path.is_dir() else []
+    folders = [person.path for person in person_folders(path)] if path.is_dir() else []
     names = listed_names([folder.name for folder in folders] if path.is_dir() else read_name_list(path))
     if not names:
         raise WebfaceError(
             f"{path} names nobody to exclude. It needs a name per line, or a folder per person."
         )
     return ExcludeList(path.name, names, tuple(folders))
-
-
-def _person_folders(folder: Path) -> list[Path]:
-    """Return the folder of each person, looking inside an archive's top folder and a dataset's splits."""
-    subfolders = [path for path in visible_entries(folder) if path.is_dir()]
-    if len(subfolders) == 1 and (nested := _person_folders(subfolders[0])):
-        return nested
-    if all(subfolder.name.lower() in _SPLITS for subfolder in subfolders):
-        return [person for split in subfolders for person in _person_folders(split)]
-    return subfolders

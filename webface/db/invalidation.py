@@ -39,10 +39,12 @@ _BOOKKEEPING = (
     "perceptual_hash",
     "nearest",
 )
+# The user's own columns. They pass into the dataset, and no label depends on them.
+_OWN = (s.sources.c.own_headings, s.listings.c.own_columns, s.tags.c.own_columns)
 
 
 def _columns(*tables: Table, without: tuple[str, ...] = ()) -> list[Column[Any]]:
-    ignored = (*_BOOKKEEPING, *without)
+    ignored = (*_BOOKKEEPING, *(column.name for column in _OWN), *without)
     return [column for table in tables for column in table.c if column.name not in ignored]
 
 
@@ -63,8 +65,8 @@ _COLUMNS_READ = {
     CatalogStep.SUBJECTS: _LINKS + _columns(s.sources, s.listings, s.tags, s.merges, s.minor_matches),
     CatalogStep.SCREEN: _columns(s.sources, s.subjects, s.links, s.tags, s.merges),
     CatalogStep.MERGE: _columns(s.subjects, s.decisions, s.calibration, s.seeds),
-    CatalogStep.CURATE: _LINKS + _LABELS,
-    CatalogStep.EXPORT: _LABELS + _columns(s.links, s.listings, s.exclusions, s.forgotten),
+    CatalogStep.CURATE: [*_LINKS, *_LABELS, *_OWN],
+    CatalogStep.EXPORT: [*_LABELS, *_columns(s.links, s.listings, s.exclusions, s.forgotten), *_OWN],
 }
 # What the curate stage writes, and what is cached from it.
 CURATED = (s.exclusions, s.ineligible_photos, s.curated_faces, s.cached_counts)
@@ -89,11 +91,12 @@ _VIEW_TRIGGERS = {
 }
 # The start of a statement, which each trigger ends with a condition on the links.
 _PHOTOS_WHERE = "INSERT INTO changed_photos SELECT photo_id FROM links WHERE photo_id IS NOT NULL AND"
+_TAG_FACTS = ", ".join(column.name for column in _columns(s.tags))
 _ROW_TRIGGERS = {
     "AFTER INSERT ON tags": f"{_PHOTOS_WHERE} id = new.link_id",
     "BEFORE DELETE ON tags": f"{_PHOTOS_WHERE} id = old.link_id",
-    "BEFORE UPDATE ON tags": f"{_PHOTOS_WHERE} id = old.link_id",
-    "AFTER UPDATE ON tags": f"{_PHOTOS_WHERE} id = new.link_id",
+    f"BEFORE UPDATE OF {_TAG_FACTS} ON tags": f"{_PHOTOS_WHERE} id = old.link_id",
+    f"AFTER UPDATE OF {_TAG_FACTS} ON tags": f"{_PHOTOS_WHERE} id = new.link_id",
     "BEFORE DELETE ON links": f"{_PHOTOS_WHERE} id = old.id",
     "BEFORE UPDATE OF photo_id, source_id ON links WHEN old.photo_id IS NOT NULL": (
         f"{_PHOTOS_WHERE} id = old.id"

@@ -30,6 +30,13 @@ def _shortened(location: str, depth: int) -> str:
     return location if is_url(location) else PurePath(*PurePath(location).parts[-depth:]).as_posix()
 
 
+def update_source(db: Connection, id_: int, **values: object) -> None:
+    """Update its row only if that differs, so that a build with nothing to do does not write the catalog."""
+    row = db.execute(select(s.sources).where(s.sources.c.id == id_)).first()
+    if row and not values.items() <= row._asdict().items():
+        db.execute(update(s.sources).where(s.sources.c.id == id_), values)
+
+
 def detach_photos(db: Connection, where: ColumnElement[bool]) -> None:
     """Detach the matching links from their photos. Those stay stored, with their tags in `withdrawn`."""
     listing, other = s.listings.c, s.listings.alias().c

@@ -84,7 +84,7 @@ def group_listings(db: Connection) -> None:
 
 
 def describe_subjects(db: Connection) -> None:
-    """Work out each subject's key, name and dates from their listings. A minor's name and id are erased."""
+    """Work out each subject's key, name and dates from their listings. A minor's listings are blanked."""
     listings_of = defaultdict(list)
     for listing in fetch(db, _Listing, _LISTINGS):
         listings_of[listing.subject_id].append(listing)
@@ -101,7 +101,11 @@ def describe_subjects(db: Connection) -> None:
     _store(db, subjects)
 
     lists_minor = is_in(s.listings.c.subject_id, minors)
-    db.execute(update(s.listings).where(lists_minor).values(own_id="", name="", aliases=None, opt_out=None))
+    blank = {"own_id": "", "name": "", "aliases": None, "opt_out": None, "own_columns": None}
+    db.execute(update(s.listings).where(lists_minor).values(blank))
+    # Any row about a minor's photo may speak of them, as a caption does.
+    minors_links = select(s.tags.c.link_id).where(is_in(s.tags.c.subject_id, minors)).correlate(None)
+    db.execute(update(s.tags).where(s.tags.c.link_id.in_(minors_links)).values(own_columns=None))
     # Whoever turns out to be an adult gets their name back: a source without a stamp is read again.
     to_reread = select(s.listings.c.source_id).where(~lists_minor, s.listings.c.name == "")
     db.execute(update(s.sources).where(s.sources.c.id.in_(to_reread)).values(stamp=""))

@@ -17,6 +17,7 @@ from w3lib.encoding import read_bom
 from webface.errors import DamagedPhotoError, WebfaceError
 
 _SYSTEM_FILES = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 _AS_NUL = "webface.nul"
 codecs.register_error(_AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 
@@ -28,6 +29,8 @@ def read_text(path: Path) -> str:
 
 def read_lines(path: Path) -> Iterator[str]:
     """Yield the lines of a file, decoded as by `read_text`. Raise `WebfaceError` at one that is not text."""
+    if is_archive(path):
+        raise WebfaceError(f"{path} is an archive. Unpack it, and give the folder or the list that it holds.")
     with path.open("rb") as file:
         encoding, bom = read_bom(file.read(4))
         file.seek(len(bom or b""))
@@ -39,6 +42,10 @@ def read_lines(path: Path) -> Iterator[str]:
                     "Save it as UTF-8 (in Excel, 'CSV UTF-8')."
                 )
             yield line
+
+
+def is_archive(path: Path) -> bool:
+    return path.suffix.lower() in _ARCHIVE_SUFFIXES
 
 
 def read_verified(path: Path) -> bytes:

@@ -48,6 +48,7 @@ def test_paths_start_from_the_list_and_the_name_is_the_id_without_one(tmp_path):
         CLEAN.encode("utf-16"),
         "My photos, March\n\n" + CLEAN,
         "Photo\n" + CLEAN,
+        f"```csv\n{CLEAN}# checked, twice\nTotal:,2 rows\n```\n",
         CLEAN.replace("image,name,id,main,born", "Image URL,Full name,ID,main,Date of birth"),
         CLEAN.replace("image,", "picture,"),
         CLEAN + "\ufeff" + CLEAN.splitlines()[0],
@@ -142,7 +143,7 @@ def test_real_rows_of_facescrub_and_imdb_face(tmp_path):
     ("saved", "message"),
     [
         ("image,who\na.jpg,Al\n", "no 'name' column. Its columns seem to be: image, who"),
-        ("a.jpg,Al\n", "has no header"),
+        ("a.jpg,Al,Example\n", "has no header, and both column 2 and column 3 could be the name"),
         ("url,file,name\na.jpg,b.jpg,Al\n", "'url' and 'file' could both be the image"),
         ('image,name,box\na.jpg,Al,"9,9,5,5"\n', "line 2: the box '9,9,5,5' is not x1,y1,x2,y2"),
         ("image,name,sha256\na.jpg,Al,abc\n", "line 2: the checksum 'abc' is no SHA-256"),

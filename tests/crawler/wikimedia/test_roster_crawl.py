@@ -374,3 +374,11 @@ def test_a_forgotten_person_is_not_listed_again_and_nor_is_a_new_photo_that_depi
     assert [row.id for row in pipeline.dry_run(tmp_path / "roster.csv", tmp_path / "work").people] == ["Q11"]
     assert crawl(wiki, tmp_path, "Q11", "Q12") == 0
     assert (subjects(tmp_path), traces()) == (["Q11"], [])
+
+
+@pytest.mark.usefixtures("al")
+def test_a_rosters_own_columns_are_kept_for_each_person(wiki, tmp_path):
+    for cells, kept in (("NZ,dev", {"Country": "NZ", "split": "val"}), (",2", {"split": "test"})):
+        crawl(wiki, tmp_path, "name,Country,Split", f"Al Test,{cells}")
+        [stored] = query(tmp_path / "work", "SELECT own_headings, own_columns FROM sources, listings")
+        assert list(map(json.loads, stored)) == [["Country", "split"], kept]

@@ -1,33 +1,46 @@
 """Open a list in any layout, and read its rows under canonical column names."""
 
+import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
-from webface.crawler.lists.columns import ColumnNames, canonical_names, table_with_header
+from webface.crawler.lists.columns import ColumnNames, canonical_names, table_with_header, with_image_column
 from webface.crawler.lists.headerless import headerless_table
+from webface.crawler.lists.spaced import is_spaced, spaced_tables
 from webface.crawler.lists.sparql import sparql_rows
 from webface.errors import WebfaceError
+from webface.rules.ages import ADULT
 from webface.rules.dates import iso_date, iso_date_or_range, shows_day_first
 from webface.rules.name_columns import full_name
-from webface.util.tables import TableRow
+from webface.util.labels import SPLIT, as_split
+from webface.util.tables import Table, TableRow, possible_tables
 
 SAMPLE_ROWS = 200  # that are read to tell what a column holds
 _MISSING_VALUES = {"na", "n/a", "#n/a", "null", "none", "nan", "nat", "unknown", "-", "?", "\\n"}
 _YES = {"yes", "y", "true", "1", "1.0", "x"}
 _NO = {"no", "n", "false", "0", "0.0"}
+_NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}  # as in CelebA
 
 
 @dataclass(frozen=True)
 class ListFile:
-    """A roster or a photo list. Iterating over it gives rows whose cells go by canonical names."""
+    """A roster, a photo list or a names file. The cells of its rows go by canonical names."""
 
     path: Path
     rows: Iterable[TableRow]  # under the file's own headings; they can be read more than once
     columns: ColumnNames
+    headings: tuple[str, ...] = ()  # as they are written; none if the file has no header
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        """Work out what the table's columns hold."""
+        columns = canonical_names(table.path, table.header, _sample(table.path, table))
+        return cls(table.path, table, columns, () if table.first_line else table.headings)
 
     @property
     def is_roster(self) -> bool:
@@ -44,9 +57,14 @@ class ListFile:
                 cells["name"] = full_name(cells)
             yield TableRow(row.line, cells)
 
-    def unused_headings(self, used: Container[str]) -> list[str]:
-        """Return the headings of the columns whose canonical names are not in `used`."""
-        return [heading for heading, canonical in self.columns.items() if heading and canonical not in used]
+    def own_headings(self, used: Container[str]) -> dict[str, str]:
+        """Return the heading to store for each column that is not in `used`, by its canonical name."""
+        written = {heading.casefold(): heading for heading in self.headings}
+        return {
+            canonical: SPLIT if canonical == SPLIT else written[heading]
+            for heading, canonical in self.columns.items()
+            if canonical == SPLIT or (heading and heading in written and canonical not in used)
+        }
 
     @contextmanager
     def reporting_line(self, row: TableRow) -> Iterator[None]:
@@ -64,6 +82,10 @@ class ListFile:
             return text and parse(text, self._day_first[column])
         except ValueError as error:
             raise ValueError(f"{column} '{text}' {error}. Write dates as YYYY-MM-DD") from error
+
+    def died(self, row: TableRow) -> str | None:
+        """Return the date of death. A cell such as "alive" gives none."""
+        return self.date(row, "died") if re.search(r"\d", row.cells.get("died", "")) else None
 
     @cached_property
     def _day_first(self) -> dict[str, bool | None]:
@@ -95,14 +117,40 @@ def is_yes(row: TableRow, column: str) -> bool:
     return text.casefold() in _YES
 
 
+def require_adult(row: TableRow) -> None:
+    """Raise ValueError for an age under 18 that no dates back up, since only dates keep a minor out."""
+    age = re.match(r"\d+", row.cells.get("age", ""))
+    if age and int(age[0]) < ADULT and not (optional_cell(row, "born") and optional_cell(row, "taken")):
+        raise ValueError(
+            f"the column 'age' says {age[0]}, but ages are checked by dates. Give 'born' and 'taken', or "
+            "remove the row"
+        )
+
+
+def own_cells(row: TableRow, headings: dict[str, str]) -> dict[str, str]:
+    """Return the row's filled cells under `ListFile.own_headings`. Raise ValueError for an unknown split."""
+    cells = {heading: row.cells.get(column) for column, heading in headings.items()}
+    if SPLIT in cells:
+        text = optional_cell(row, SPLIT)
+        cells[SPLIT] = text and (as_split(text) or _NUMBERED_SPLITS.get(text.removesuffix(".0")))
+        if text and not cells[SPLIT]:
+            raise ValueError(f"the split is '{text[:80]}'. Write train, val or test, or rename the column")
+    return {heading: cell for heading, cell in cells.items() if cell}
+
+
 def open_list(path: Path) -> ListFile:
-    """Open a delimited text file or a SPARQL query's JSON results, and work out what its columns hold."""
-    rows: Iterable[TableRow]
+    """Open a roster or a photo list: text, a spreadsheet, or a SPARQL query's JSON results."""
     if path.suffix.lower() in (".json", ".srj"):
         header, rows = sparql_rows(path)
+        columns = canonical_names(path, tuple(map(str.casefold, header)), _sample(path, rows))
+        file = ListFile(path, rows, columns, header)
     else:
-        rows = table = table_with_header(path) or headerless_table(path)
-        header = table.header
+        tables = spaced_tables(path) if is_spaced(path) else possible_tables(path)
+        file = ListFile.of(table_with_header(tables) or headerless_table(path))
+    return replace(file, columns=with_image_column(path, file.columns, _sample(path, file.rows)))
+
+
+def _sample(path: Path, rows: Iterable[TableRow]) -> list[TableRow]:
     if not (sample := list(islice(rows, SAMPLE_ROWS))):
         raise WebfaceError(f"{path} has no rows below its header.")
-    return ListFile(path, rows, canonical_names(path, header, sample))
+    return sample

@@ -1,12 +1,12 @@
 """Read a roster: a list of people, each by name, QID or IMDb id, without photos."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from webface.crawler.lists.columns import OTHER_PREFIX
 from webface.crawler.lists.headerless import PERSON_PREFIX
-from webface.crawler.lists.reader import SAMPLE_ROWS, ListFile, is_yes, optional_cell
+from webface.crawler.lists.reader import SAMPLE_ROWS, ListFile, is_yes, optional_cell, own_cells
 from webface.errors import WebfaceError
 from webface.rules.ids import as_imdb_id, as_qid, is_qid_or_imdb_id
 from webface.util.tables import TableRow, describe_columns
@@ -14,7 +14,6 @@ from webface.util.text import normalise_name
 from webface.util.urls import is_url
 
 _MAX_NAME_LENGTH = 250  # characters, as on Wikidata
-_COMMENT_MARKS = ("#", "```")
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class RosterRow:
     imdb: str | None = None
     born: str | None = None
     line: int = field(default=0, compare=False)
+    own_columns: dict[str, str] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         person = ", ".join(filter(None, (self.name, self.qid, self.imdb)))
@@ -36,24 +36,26 @@ class RosterRow:
 class Roster:
     path: Path
     people: list[RosterRow]  # without duplicates, in the file's order
-    unused: list[str]  # the headings of the columns that were ignored
+    own_headings: list[str]
 
 
 def read_roster(sheet: ListFile) -> Roster:
     """Read the people of a list. If it has a `keep` column, only the rows with yes there count."""
     columns = _person_columns(sheet)
-    people = []
+    own = sheet.own_headings([*columns, "surname", "born", "keep"])
+    people: dict[RosterRow, RosterRow] = {}
     for row in sheet:
         with sheet.reporting_line(row):
-            if next(iter(row.cells.values())).startswith(_COMMENT_MARKS):
+            if next(iter(row.cells.values())).startswith("#"):
                 continue
             if not sheet.has("keep") or is_yes(row, "keep"):
-                people.append(_parse_row(sheet, row, columns))
+                person = _parse_row(sheet, row, columns)
+                first = people.get(person, person)
+                people[person] = replace(first, own_columns=own_cells(row, own) | first.own_columns)
     if not people:
         condition = ", with yes under keep" if sheet.has("keep") else ""
         raise WebfaceError(f"{sheet.path} names nobody{condition}.")
-    unused = sheet.unused_headings([*columns, "surname", "born", "keep"])
-    return Roster(sheet.path, list(dict.fromkeys(people)), unused)
+    return Roster(sheet.path, list(people.values()), list(own.values()))
 
 
 def _person_columns(sheet: ListFile) -> list[str]:
@@ -98,4 +100,6 @@ def _parse_row(sheet: ListFile, row: TableRow, columns: list[str]) -> RosterRow:
             raise ValueError(f"it gives both '{fields[kind]}' and '{value}'. Write one person to a line")
     if not any(fields.values()):
         raise ValueError("it has no name, QID or IMDb id")
-    return RosterRow(**fields, born=sheet.date(row, "born"), line=row.line)
+    return RosterRow(
+        fields.get("name"), fields.get("qid"), fields.get("imdb"), sheet.date(row, "born"), row.line
+    )

@@ -39,4 +39,4 @@ def sparql_rows(path: Path) -> tuple[tuple[str, ...], list[TableRow]]:
         TableRow(number, {variable.casefold(): value for variable, value in result.items() if value})
         for number, result in enumerate(results, 1)
     ]
-    return tuple(dict.fromkeys(variable for row in rows for variable in row.cells)), rows
+    return tuple(dict.fromkeys(variable for result in results for variable in result)), rows

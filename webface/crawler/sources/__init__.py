@@ -14,6 +14,7 @@ SOURCES: "Registry[type[Source]]" = Registry(
         "site": "site:Site",
         "recordio": "recordio:RecordFile",
         "saved_pages": "saved_pages:SavedPages",
+        "list_folder": "list_folder:ListFolder",
         "folders": "folders:Folders",
         "photo_list": "photo_list:PhotoList",
         "roster": "roster:RosterSource",

@@ -3,25 +3,36 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
+from webface.crawler.lists.columns import CHECKSUM, CORNER_AND_SIZE, CORNERS
 from webface.crawler.lists.file_lookup import PathResolver
-from webface.crawler.lists.reader import ListFile, is_yes, open_list, optional_cell
-from webface.crawler.photo_checks import CHECKSUM_ALGORITHMS
+from webface.crawler.lists.nameless import with_names
+from webface.crawler.lists.reader import (
+    SAMPLE_ROWS,
+    ListFile,
+    is_yes,
+    open_list,
+    optional_cell,
+    own_cells,
+    require_adult,
+)
 from webface.crawler.sources.entries import Entry
 from webface.crawler.sources.source import EntrySource
 from webface.db.schema import SourceKind
-from webface.errors import WebfaceError
-from webface.rules.ages import ADULT
 from webface.rules.ids import as_imdb_id, as_qid
 from webface.rules.tag_boxes import TagBox
-from webface.util.tables import TableRow, describe_columns
+from webface.util.labels import is_code, mostly
+from webface.util.tables import TableRow
 from webface.util.text import normalise_name
 from webface.util.urls import is_url, normalise_url
 
 _COLUMNS = (
     *("image", "name", "surname", "id", "qid", "imdb", "main", "born", "died", "taken", "license", "author"),
     *("page", "checksum", "box", "loosebox", "heightwidth", "x1", "y1", "x2", "y2"),
+    *CORNERS,
+    *CORNER_AND_SIZE,
 )
 _GLOBAL_ID_COLUMNS = ("qid", "imdb")
 _MAX_PATH_LENGTH = 1000  # characters
@@ -35,6 +46,10 @@ class PhotoList(EntrySource):
         source = cls(location)
         return None if source.table.is_roster else source
 
+    @property
+    def fits_location(self) -> bool:
+        return not self.path.is_dir()
+
     @cached_property
     def table(self) -> ListFile:
         return open_list(self.path)
@@ -42,23 +57,30 @@ class PhotoList(EntrySource):
     def entries(self) -> Iterator[Entry]:
         return read_photo_list(self.table)
 
-    def unused_columns(self) -> list[str]:
-        return self.table.unused_headings(_COLUMNS)
+    def own_headings(self) -> list[str]:
+        return list(self.table.own_headings(_COLUMNS).values())
+
+    @property
+    def takes_names(self) -> bool:
+        names = (row.cells.get("name", "") for row in islice(self.table, SAMPLE_ROWS))
+        return not self.table.has("name") or mostly(is_code, names)
 
 
 def read_photo_list(table: ListFile) -> Iterator[Entry]:
     """Yield an entry for each row. Raise an error that names the line of an invalid one."""
-    if not table.has("name"):
-        columns = describe_columns(tuple(filter(None, table.columns)))
-        raise WebfaceError(f"{table.path} has no 'name' column. {columns}.")
-    paths = PathResolver(table.path.parent)
+    paths = PathResolver(
+        table.path.parent, [row.cells.get("image", "") for row in islice(table, SAMPLE_ROWS)]
+    )
+    own = table.own_headings(_COLUMNS)
     spellings: dict[str, str] = {}
-    for row in table:
+    for row in table if table.has("name") else with_names(table):
         with table.reporting_line(row):
-            yield _entry(table, row, paths, spellings)
+            yield _entry(table, row, paths, spellings, own)
 
 
-def _entry(table: ListFile, row: TableRow, paths: PathResolver, spellings: dict[str, str]) -> Entry:
+def _entry(
+    table: ListFile, row: TableRow, paths: PathResolver, spellings: dict[str, str], own: dict[str, str]
+) -> Entry:
     """Return the row's entry. `spellings` remembers each name's first spelling, which later rows get too."""
     for column in ("image", "name"):
         if column not in row.cells:
@@ -68,19 +90,13 @@ def _entry(table: ListFile, row: TableRow, paths: PathResolver, spellings: dict[
     name = spellings.setdefault(name.casefold().replace("\u2019", "'"), name)
     id_cells = (optional_cell(row, column) for column in _GLOBAL_ID_COLUMNS)
     ids = [as_qid(cell) or as_imdb_id(cell) or cell for cell in id_cells if cell]
-    born = table.date(row, "born")
-    age = re.match(r"\d+", row.cells.get("age", ""))
-    if age and int(age[0]) < ADULT and not (born and optional_cell(row, "taken")):
-        raise ValueError(
-            f"the column 'age' says {age[0]}, but ages are checked by dates. Give 'born' and 'taken', or "
-            "remove the row"
-        )
+    require_adult(row)
     return Entry(
         id=row.cells.get("id") or next(iter(ids), name),
         name=name,
         other_ids=tuple(ids),
-        born=born,
-        died=table.date(row, "died") if re.search(r"\d", row.cells.get("died", "")) else None,
+        born=table.date(row, "born"),
+        died=table.died(row),
         location=_location(image, paths),
         image=image,
         checksum=_checksum(row),
@@ -89,7 +105,8 @@ def _entry(table: ListFile, row: TableRow, paths: PathResolver, spellings: dict[
         author=row.cells.get("author"),
         page=row.cells.get("page"),
         main=is_yes(row, "main"),
-        region=_tag_box(row),
+        region=_tag_box(row) or _loose_box(row),
+        tag_columns=own_cells(row, own) or None,
         line=row.line,
     )
 
@@ -108,7 +125,7 @@ def _location(image: str, paths: PathResolver) -> str:
 
 def _checksum(row: TableRow) -> str | None:
     text = optional_cell(row, "checksum")
-    if text and not (len(text) in CHECKSUM_ALGORITHMS and re.fullmatch("[0-9a-fA-F]+", text)):
+    if text and not CHECKSUM.fullmatch(text):
         raise ValueError(f"the checksum '{text[:80]}' is no SHA-256, SHA-1 or MD5")
     return text and text.lower()
 
@@ -129,6 +146,20 @@ def _tag_box(row: TableRow) -> TagBox | None:
     # IMDb-Face's first release gives boxes without the image size that they refer to.
     is_firm = bool(size) or "loosebox" not in row.cells
     return TagBox(box[0], box[1], box[2], box[3], width, height, is_firm)
+
+
+def _loose_box(row: TableRow) -> TagBox | None:
+    """Return a box in another dataset's columns. Its units are a guess, so it is not exact."""
+    if CORNERS[0] not in row.cells:
+        return None
+    has_size = CORNER_AND_SIZE[2] in row.cells
+    cells = (row.cells.get(column, "") for column in (CORNER_AND_SIZE if has_size else CORNERS))
+    if len(box := _numbers(" ".join(cells).replace(",", "."))) != 4:
+        return None
+    left, top, right, bottom = box
+    if has_size:
+        right, bottom = left + right, top + bottom
+    return TagBox(left, top, right, bottom, is_exact=False)
 
 
 def _numbers(text: str) -> list[float]:

@@ -26,6 +26,10 @@ class RecordFile(EntrySource):
     def fits_location(self) -> bool:
         return not self.path.is_dir()
 
+    @property
+    def takes_names(self) -> bool:
+        return True
+
     def entries(self) -> Iterator[Entry]:
         """Yield each record, with its label as the id. It is cited by its .idx key, or its position."""
         path = self.path

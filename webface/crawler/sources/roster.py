@@ -58,5 +58,5 @@ class RosterSource(Source):
                 f"{contact} is only an example. Give Wikimedia your own address, with --contact."
             )
 
-    def unused_columns(self) -> list[str]:
-        return self.roster.unused
+    def own_headings(self) -> list[str]:
+        return self.roster.own_headings

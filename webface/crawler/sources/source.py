@@ -11,7 +11,8 @@ from sqlalchemy import Engine
 from webface.crawler.http.fetcher import Fetcher
 from webface.crawler.record_entries import record_entries
 from webface.crawler.sources.entries import Entry
-from webface.crawler.sources.id_to_name import with_names
+from webface.crawler.sources.id_to_name import NamesFile
+from webface.db.sources import update_source
 from webface.db.workspace import Workspace, from_setting
 from webface.rules.blocklist import BLOCKLIST_FILE
 from webface.settings import Settings
@@ -54,8 +55,14 @@ class Source(ABC):
     def require_settings(self, settings: Settings) -> None:  # noqa: B027
         """Raise an error if it cannot be read with these settings."""
 
-    def unused_columns(self) -> list[str]:
+    def own_headings(self) -> list[str]:
+        """Return the headings of the user's own columns, which are kept for the manifest."""
         return []
+
+    @property
+    def takes_names(self) -> bool:
+        """Whether it may give its people only by number, for a names file to name."""
+        return False
 
     @property
     def fits_location(self) -> bool:
@@ -77,9 +84,16 @@ class EntrySource(Source):
     def record(
         self, workspace: Workspace, fetcher: Fetcher, catalog: Engine, names: str | None = None
     ) -> int:
-        entries = with_names(self.entries(), from_setting(workspace.root, names)) if names else self.entries()
+        entries, headings = self.entries(), self.own_headings()
+        file = NamesFile(from_setting(workspace.root, names)) if names else None
         with catalog.begin() as db:
-            return record_entries(db, self.location, self.kind, entries)
+            id_ = record_entries(db, self.location, self.kind, file.apply(entries) if file else entries)
+            if file and file.was_used:
+                headings = list(dict.fromkeys([*headings, *file.own_headings]))
+            else:
+                names = None
+            update_source(db, id_, own_headings=headings or None, names=names)
+            return id_
 
 
 def file_digest(path: Path) -> str | None:

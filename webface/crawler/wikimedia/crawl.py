@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, select
 from webface.crawler.blocklist_check import load_blocklist
 from webface.crawler.lists.roster import Roster, RosterRow
 from webface.crawler.record_entries import record_dropped, record_entries
-from webface.crawler.sources.entries import Dropped, Entry
+from webface.crawler.sources.entries import Dropped, Entry, OwnColumns
 from webface.crawler.wikimedia.ambiguous_csv import CandidatesFile, candidates_path
 from webface.crawler.wikimedia.api import ApiClient, ApiError
 from webface.crawler.wikimedia.resolve import Resolution, resolve
@@ -18,6 +18,7 @@ from webface.crawler.wikimedia.response_cache import ITEMS_PER_REQUEST, Response
 from webface.crawler.wikimedia.thumbnails import is_original
 from webface.crawler.wikimedia.wikidata import WikidataItem
 from webface.db import schema as s
+from webface.db.sources import update_source
 from webface.db.workspace import Workspace
 from webface.errors import WebfaceError
 from webface.rules.ages import is_minor
@@ -42,7 +43,7 @@ def list_roster(workspace: Workspace, roster: Roster, catalog: Engine) -> int:
     with ApiClient(workspace) as api:
         cache = ResponseCache(workspace, api)
         candidates = CandidatesFile(candidates_path(workspace.root, roster.path))
-        people, unresolved = _resolve_rows(cache, roster, candidates, blocklist)
+        people, own_columns, unresolved = _resolve_rows(cache, roster, candidates, blocklist)
         _report_unresolved(unresolved, candidates)
         if not people:
             raise WebfaceError(f"No row of {roster.path} has been resolved to a person yet.")
@@ -64,17 +65,19 @@ def list_roster(workspace: Workspace, roster: Roster, catalog: Engine) -> int:
 
     is_complete = all(drop.reason != Reason.UNREACHABLE for drop in dropped)
     with catalog.begin() as db:
-        entries = _entries(cache, people, stored_originals)
+        entries = _entries(cache, people, own_columns, stored_originals)
         source = record_entries(db, str(roster.path), s.SourceKind.ROSTER, entries, is_complete)
+        update_source(db, source, own_headings=roster.own_headings or None)
         record_dropped(db, source, dropped)
     return source
 
 
 def _resolve_rows(
     cache: ResponseCache, roster: Roster, candidates: CandidatesFile, blocklist: Blocklist
-) -> tuple[dict[str, WikidataItem], list[Resolution]]:
-    """Return the people whom the roster means, by QID, and the rows that could not be resolved."""
+) -> tuple[dict[str, WikidataItem], dict[str, OwnColumns], list[Resolution]]:
+    """Return the people whom the roster means and their own columns, by QID, and the unresolved rows."""
     people: dict[str, WikidataItem] = {}
+    own_columns: dict[str, OwnColumns] = {}
     unresolved = []
     with progress_bar("Find people", len(roster.people)) as bar:
         for batch in batched(roster.people, ITEMS_PER_REQUEST):
@@ -90,8 +93,9 @@ def _resolve_rows(
                 else:
                     for person in resolution.people:
                         people[person.qid] = _complete_from_row(people.get(person.qid, person), row)
+                        own_columns[person.qid] = row.own_columns | own_columns.get(person.qid, {})
                 bar.advance(1)
-    return people, unresolved
+    return people, own_columns, unresolved
 
 
 def _report_unresolved(unresolved: list[Resolution], candidates: CandidatesFile) -> None:
@@ -130,11 +134,21 @@ def _stored_originals(db: Connection) -> set[str]:
 
 
 def _entries(
-    cache: ResponseCache, people: dict[str, WikidataItem], stored_originals: set[str]
+    cache: ResponseCache,
+    people: dict[str, WikidataItem],
+    own_columns: dict[str, OwnColumns],
+    stored_originals: set[str],
 ) -> Iterator[Entry]:
     """Yield an entry for each person, and one for each listed person in each photo of their gallery."""
     for person in people.values():
-        yield Entry(person.qid, person.name, born=person.born, died=person.died, aliases=person.aliases)
+        yield Entry(
+            person.qid,
+            person.name,
+            born=person.born,
+            died=person.died,
+            aliases=person.aliases,
+            person_columns=own_columns[person.qid],
+        )
         for file in cache.cached_gallery(person).files:
             photo = file.model_dump(include={"page", "license", "author", "taken"})
             # A stored photo keeps the address of its own bytes, from which a release is rebuilt.
