@@ -62,3 +62,16 @@ def test_only_a_misspelt_heading_is_warned_of_and_only_once(project, capsys):
     for _ in range(2):
         pipeline.import_(save(project, ["Licnese", "rank", "race"]), project.work)
     assert capsys.readouterr().err.count("does not read 'Licnese' as 'license'. ") == 1
+
+
+def test_nested_folders_give_the_split_and_take_their_names_later(project):
+    for face in range(4):
+        for shot in range(3):
+            project.photo(face, file=f"set/{'train' if face else 'dev'}/n00000{face}/{shot}.png")
+    pipeline.build(project.folder / "set", project.work)
+    rows = [[f"n00000{face}", NAMES[face], "f"] for face in range(4)]
+    names = write_list(project.folder / "meta.csv", rows, ["Class_ID", " Name", " Gender"])
+    pipeline.build(None, project.work, names=names)
+    assert project.faces() == {NAMES[face]: {face: 3} for face in range(4)}
+    assert stored(project, "sources", "own_headings") == [["split", "Gender"]]
+    assert sorted(cells["split"] for cells in stored(project, "tags")) == ["train", "val"]

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, or_, select
+from sqlalchemy import Connection, delete, select
 
 from webface.crawler.change_detection import is_reachable, reopen_changed_files
 from webface.crawler.deferred_downloads import is_deferred
@@ -25,20 +25,10 @@ from webface.errors import QuestionError, WebfaceError
 from webface.rules.reasons import Reason
 from webface.settings import save_settings
 from webface.util.console import log
+from webface.util.labels import is_code, mostly
 from webface.util.urls import normalise_url
 
 _IS_LOCAL = s.sources.c.kind.not_in([s.SourceKind.SITE, s.SourceKind.LINKS])
-_LISTED = select(s.listings.c.source_id).where(s.listings.c.own_id != "")
-_IS_NAMELESS = (s.listings.c.name_hash == "") | s.listings.c.name.startswith("m.0")  # or a Freebase id
-_HAS_NUMBER = ~s.listings.c.own_id.op("GLOB", is_comparison=True)("*[^0-9]*")
-# A dataset whose people are bare numbers, such as CASIA-WebFace. It needs a names file, or has one.
-_IS_NUMBERED = or_(
-    s.sources.c.names.is_not(None),
-    (s.sources.c.kind == s.SourceKind.FOLDERS)
-    & s.sources.c.id.in_(_LISTED.where(_HAS_NUMBER | _IS_NAMELESS)),
-    (s.sources.c.kind == s.SourceKind.LIST)
-    & s.sources.c.id.in_(_LISTED.except_(_LISTED.where(~_IS_NAMELESS))),
-)
 
 
 @dataclass(frozen=True)
@@ -200,7 +190,17 @@ def _warn_of_misspelt_headings(db: Connection, id_: int) -> None:
 
 def _stored_names_files(db: Connection) -> dict[int, str | None]:
     """Return the names file with which each numbered dataset was last read, by source id."""
-    return dict(db.execute(select(s.sources.c.id, s.sources.c.names).where(_IS_NUMBERED)).all())
+    sources = q.load_sources(db, s.sources.c.kind.in_([s.SourceKind.FOLDERS, s.SourceKind.LIST]))
+    return {source.id: source.names for source in sources if source.names or _is_numbered(db, source)}
+
+
+def _is_numbered(db: Connection, source: SourceRow) -> bool:
+    """Return whether a source gives its people only by number, as CASIA-WebFace does."""
+    people = select(s.listings).where(s.listings.c.source_id == source.id, s.listings.c.name != "")
+    if source.kind == s.SourceKind.FOLDERS:
+        return any(map(is_code, db.scalars(people.with_only_columns(s.listings.c.own_id)).all()))
+    names = db.scalars(people.with_only_columns(s.listings.c.name))
+    return mostly(is_code, (name.partition(" ")[0] for name in names))
 
 
 def _names_file_for(

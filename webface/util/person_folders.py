@@ -24,7 +24,7 @@ def person_folders(folder: Path, split: str | None = None) -> Iterator[PersonFol
     """Yield the people's folders, as in NAME/, raw/lfw/NAME/, train/NAME/ or GROUP/NAME/."""
     subfolders = _subfolders(folder)
     with_photos = list(islice(filter(_has_photos, subfolders), 2)) or subfolders
-    if any(_is_part(path) and _only_holds_folders(path) for path in subfolders):
+    if _are_splits(subfolders):
         for path in subfolders:
             if _is_part(path):
                 yield from _in_part(path, split)
@@ -44,6 +44,13 @@ def _in_part(folder: Path, split: str | None) -> Iterator[PersonFolder]:
     group = None if as_split(folder.name) else folder.name
     for person in person_folders(folder, as_split(folder.name) or split):
         yield person._replace(group=person.group or group)
+
+
+def _are_splits(folders: list[Path]) -> bool:
+    """Tell train/ beside val/ from a person called Val among many others."""
+    parts = list(filter(_is_part, folders))
+    others = (path for path in folders if path not in parts and _has_photos(path))
+    return any(map(_only_holds_folders, parts)) and len(list(others)) <= len(parts)
 
 
 def _is_part(folder: Path) -> bool:

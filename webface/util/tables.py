@@ -22,7 +22,7 @@ DELIMITERS = "\t,;|"
 MAX_HEADER_LINE = 30  # titles and notes may stand above the header
 _COMMENT = re.compile(r"#+($|\s+\D)")
 _TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|count)(:?\s+[\d.,]+)?( (rows|people|names|photos|images))?:?",
+    r"((grand |sub)?totals?|sum|summe|gesamt)[:\s,;|\d.]*(rows|people|names|photos|images)?",
     re.I,
 )
 _AMOUNT = re.compile(r"[-\d.,\s]+( \w+)?|=.*")
@@ -117,14 +117,9 @@ def possible_readings(path: Path) -> list[Records]:
 
 
 def top_records(records: Records, count: int) -> list[Record]:
-    """Return the first rows but for notes, without trailing empty cells. A wrong delimiter may give none."""
+    """Return the first rows but for notes, without trailing empty cells."""
     rows = ((line, list(_as_headings(cells))) for line, cells in records() if not is_note(cells))
-    try:
-        return list(islice(rows, count))
-    except WebfaceError as error:
-        if isinstance(error.__cause__, csv.Error):
-            return []
-        raise
+    return list(islice(rows, count))
 
 
 def read_records(path: Path, delimiter: str) -> Iterator[Record]:

@@ -39,6 +39,7 @@ LISTS = {
     "landmarks alone": (f"Al_Test/1.jpg {LANDMARKS}\nBo_Test/1.jpg {LANDMARKS}\n", BY_FOLDER),
     "VGGFace2": ("n000002/0001_01.jpg\nn000003/0001_01.jpg\n", numbered("n000002", "n000003")),
     "C-MS-Celeb": ("m.0a_f m.0a_f/0-FaceId-0.jpg\nm.0b m.0a_f/1-FaceId-0.jpg\n", numbered("m.0a_f", "m.0b")),
+    "MS-Celeb": (f"m.0a\t1\t{URL}\nm.0b\t1\t{URL}\n", numbered("m.0a", "m.0b")),
     "RFW": ("m.0a_0001.jpg\t0\nm.0b_0001.jpg\t1\n", numbered("0", "1")),
     "LFW": ("Al_Test_0001.jpg\nlfw/Bo_Test/Bo_Test_0001.jpg\n", BY_FOLDER),
     "paths with spaces": ("Al Test/my 1.jpg 0\nBo Test/1.jpg 1\n", NAMED),
@@ -119,6 +120,7 @@ def test_of_two_folders_with_the_photos_neither_is_guessed(tmp_path):
         ("1.jpg,Al Test,2015-03-01\n", "column 3 has dates"),
         ("1.jpg Al_Test 2015\n", "column 3 has dates"),
         ("picture,who,age\n1.jpg,Al Test,12\n", "no 'name' column"),
+        ("id,image,who\n1,1.jpg,Al\n2,2.jpg,Al\n3,3.jpg,Bo\n", "no 'name' column"),
         ("a/1.jpg b/1.jpg 0\n", "do not have one photo each"),
         ("images/1.jpg\n", "line 1: nothing says who is in the photo"),
     ],
@@ -153,3 +155,10 @@ def test_the_person_is_the_folder_with_their_name_at_any_depth(tmp_path, layout)
     entries = [entry for entry in open_source(str(tmp_path)).entries() if entry.image]
     assert {entry.image: entry.tag_columns for entry in entries} == layout
     assert all(entry.id == re.search(r"\w+_Test", entry.image)[0] for entry in entries)
+
+
+def test_a_person_called_val_is_no_split(tmp_path):
+    for file in ("Al/1.jpg", "Bo/1.jpg", "Val/2019/1.jpg"):
+        (tmp_path / file).parent.mkdir(parents=True)
+        (tmp_path / file).touch()
+    assert {entry.name for entry in open_source(str(tmp_path)).entries()} == {"Al", "Bo", "Val"}

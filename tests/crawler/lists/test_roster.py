@@ -32,6 +32,7 @@ def read(folder, content, name="roster.csv"):
         CLEAN.replace(",", " ,\xa0"),
         CLEAN.replace("\n", ",,\r\n,,\r\n").encode("utf-8-sig"),
         "Names\n\n" + CLEAN,
+        "From http://127.0.0.1/people\n" + CLEAN,
         "Our people, as of March\n# to do: more\n" + CLEAN + "# the end\n",
         CLEAN.replace("name,qid,imdb,born", "Full Name,Wikidata ID,IMDb_id,DOB"),
         CLEAN.replace("qid", "id").replace("Q42", "q42").replace("nm0", "NM0"),
@@ -51,6 +52,7 @@ def test_a_roster_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
     [
         ("Al Test, Jr.\n\nQ42\nnm0000001\n", [RosterRow("Al Test, Jr."), RosterRow(qid="Q42"), PEOPLE[2]]),
         ("name\nAl Test, Jr.\n", [RosterRow("Al Test, Jr.")]),
+        ("name\nAl Test\nTotal,1\n", [RosterRow("Al Test")]),
         ("Al Test,\nBo Test,Q42\n", [RosterRow("Al Test"), PEOPLE[1]]),
         ("Al Test\nBo Test;Q42\n", [RosterRow("Al Test"), PEOPLE[1]]),
         ("name,type,job\nAl Test,person,author\n", [RosterRow("Al Test")]),

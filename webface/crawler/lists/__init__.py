@@ -1,1 +1,1 @@
-"""Read the tables that users write, rosters and photo lists, in whatever layout they were saved."""
+"""Read rosters, photo lists and names files, in whatever layout they were saved or published."""

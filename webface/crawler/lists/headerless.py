@@ -21,7 +21,7 @@ def headerless_table(path: Path) -> Table:
     """Return the file as a table, with a header that is inferred from its first lines."""
     readings = [partial(spaced_records, path)] if is_spaced(path) else possible_readings(path)
     samples = {records: top_records(records, _SAMPLE_ROWS) for records in readings}
-    if not any(samples.values()):
+    if not all(samples.values()):
         raise WebfaceError(f"{path} has no people in it. It is empty.")
     records = max(samples, key=lambda records: _fit(samples[records]))
     if _fit(samples[records])[0]:
@@ -59,7 +59,6 @@ def _photo_table(path: Path, records: Records, sample: list[Record]) -> Table:
 
 def _roster_table(path: Path, samples: dict[Records, list[Record]]) -> Table:
     """Read one person to a line. A name may hold a comma, so lines are split only into a name and ids."""
-    samples = {records: sample for records, sample in samples.items() if sample}
     for records, sample in samples.items():
         filled = [[cell for cell in cells if cell] for _, cells in sample]
         separates_an_id = any(len(cells) > 1 and any(map(is_qid_or_imdb_id, cells)) for cells in filled)

@@ -11,6 +11,7 @@ from webface.util.labels import SPLIT, as_split, is_code, is_full_name, mostly
 from webface.util.urls import is_image_name, is_url
 
 _NUMBER = r"-?\d+(\.\d+)?"
+_YEAR = re.compile(r"((19|20)\d\d)?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 # A column is of the first kind that most of its cells are.
 _KINDS: dict[str, Callable[[str], object]] = {
@@ -63,13 +64,9 @@ def infer_header(columns: list[_Column]) -> tuple[str, ...]:
     if _is_box([columns[index] for index in coordinates]):
         roles |= dict(zip(CORNERS, coordinates, strict=True))
 
-    # A date that is ignored could let a minor in.
-    years = [
-        index for index in numbers if all(re.fullmatch(r"(19|20)\d\d|", cell) for cell in columns[index])
-    ]
-    if dates := of_kind["date"] + [
-        index for index in years if name is not None or index not in roles.values()
-    ]:
+    # A date that is ignored could let a minor in. Lists with hashes number their rows, which can look alike.
+    unread = [] if "checksum" in roles else [index for index in numbers if name is not None or index != label]
+    if dates := of_kind["date"] + [index for index in unread if all(map(_YEAR.fullmatch, columns[index]))]:
         raise ValueError(f"column {dates[0] + 1} has dates, which could be 'born' or 'taken'")
     headings = {index: role for role, index in roles.items()}
     return tuple(headings.get(index, f"column {index + 1}") for index in range(len(columns)))
@@ -93,6 +90,8 @@ def _label_column(columns: list[_Column], numbers: list[int], image: int, name: 
             if 1 < len(pairs) == len(set(columns[index])) <= len(columns[index]) / 2:
                 return index
         return None
+    if freebase := [index for index in numbers if columns[index][0].startswith("m.0")]:
+        return freebase[0]
     after = [index for index in numbers if index > image]
     is_box = len(after) in _COORDINATE_COUNTS or _is_box([columns[index] for index in after[:4]])
     if image + 1 in numbers and (len(after) - 1 in _COORDINATE_COUNTS or not is_box):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from webface.crawler.lists.reader import ListFile
 from webface.errors import WebfaceError
@@ -11,13 +12,14 @@ from webface.util.tables import TableRow, describe_columns
 from webface.util.urls import is_url
 
 _LABEL_COLUMNS = ("id", "imdb", "qid")
+_MANY_ROWS = 10_000  # in a shuffled list of a large dataset, a person is slow to recur
 _GENERIC_FOLDER = re.compile(r"\.*|\w:|(images?|imgs?|photos?|pictures?|faces?|data)", re.I)
 
 
 def with_names(table: ListFile) -> Iterator[TableRow]:
     """Yield the rows, each with a name. That is a mere number if the list has nothing better."""
     column = next(filter(table.has, _LABEL_COLUMNS), None)
-    if not column and len(table.headings) > 1:
+    if len(table.headings) > 1 and (not column or _id_numbers_rows(table)):
         columns = describe_columns(tuple(filter(None, table.columns)))
         raise WebfaceError(f"{table.path} has no 'name' column. {columns}.")
     folder_of = _folder_of_label(table, column) if column else {}
@@ -25,6 +27,12 @@ def with_names(table: ListFile) -> Iterator[TableRow]:
         with table.reporting_line(row):
             person = _labelled(table, row, column, folder_of) if column else _unlabelled(table, row)
         yield TableRow(row.line, row.cells | person)
+
+
+def _id_numbers_rows(table: ListFile) -> bool:
+    """Return whether a column called just "id" never repeats, and so stands for no person."""
+    ids = [row.cells.get("id") for row in islice(table.rows, _MANY_ROWS)]
+    return table.columns.get("id") == "id" and 2 < len(ids) == len(set(ids))
 
 
 def _labelled(table: ListFile, row: TableRow, column: str, folder_of: dict[str, str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ Paths and names can hold spaces too, so their words are joined again.
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby, islice
+from itertools import dropwhile, groupby, islice
 from pathlib import Path
 
 from webface.crawler.lists.columns import CHECKSUM, known_columns
@@ -14,7 +14,7 @@ from webface.rules.ids import is_person_page
 from webface.util.files import read_lines
 from webface.util.labels import as_split, is_code, mostly
 from webface.util.spreadsheets import is_spreadsheet
-from webface.util.tables import DELIMITERS, MAX_HEADER_LINE, Record, Table
+from webface.util.tables import DELIMITERS, MAX_HEADER_LINE, Record, Table, is_note
 from webface.util.urls import is_image_name, is_url
 
 _SEPARATORS = re.compile(rf"[\s{DELIMITERS}]+")
@@ -30,11 +30,12 @@ def is_spaced(path: Path) -> bool:
     """Return whether the file lists photos, in lines that have no delimiter."""
     if is_spreadsheet(path):
         return False
-    lines = (line.strip() for line in islice(read_lines(path), MAX_HEADER_LINE) if not line.startswith("#"))
-    with_photo = (
-        line for line in lines if any(is_photo(word.strip('"')) for word in _SEPARATORS.split(line))
+    lines = (line.strip() for line in islice(read_lines(path), MAX_HEADER_LINE))
+    rows = (line for line in lines if line and not is_note(_SEPARATORS.split(line)))
+    return mostly(
+        lambda line: _has_photo(line) and set(DELIMITERS).isdisjoint(_BOX.sub("", line)),
+        dropwhile(lambda line: not _has_photo(line), rows),
     )
-    return mostly(lambda line: set(DELIMITERS).isdisjoint(_BOX.sub("", line)), with_photo)
 
 
 def spaced_tables(path: Path) -> Iterator[Table]:
@@ -59,6 +60,10 @@ def spaced_records(path: Path, width: int = 0) -> Iterator[Record]:
             words = _cells(words, photo)
         if words:
             yield number, words
+
+
+def _has_photo(line: str) -> bool:
+    return any(is_photo(word.strip('"')) for word in _SEPARATORS.split(line))
 
 
 def _cells(words: list[str], photo: int) -> list[str]:
