@@ -7,7 +7,18 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import cleaning, gallery, hard, kills, networks, publishing, review_queue, review_speed, scale
+from benchmarks import (
+    cleaning,
+    gallery,
+    hard,
+    kills,
+    networks,
+    publishing,
+    quality,
+    review_queue,
+    review_speed,
+    scale,
+)
 from benchmarks.figures import Figure
 from benchmarks.gallery import Gallery
 from webface.demo.pack import build_sample_pack
@@ -23,6 +34,7 @@ MEASURES = (
     "audit",
     "overlap",
     "hard",
+    "quality",
     "publish",
 )
 ON_REQUEST = ("queue", "review-speed", "scale", "kills")  # slow, so they run only when --only names them
@@ -76,6 +88,11 @@ def main() -> None:
             sets = hard.HardSets(args.hard.resolve(), tool.parent, pack, scratch / "hard")
             return hard.hard_faces(sets, args.seed)
 
+        def face_quality() -> Iterator[Figure]:
+            sets = {"CFP": unzip("cfp")} | ({"ROF": args.hard / "rof"} if args.hard else {})
+            for title, people in sets.items():
+                yield from quality.quality(title, people, pack, args.seed, scratch / "quality")
+
         measures: dict[str, Callable[[], Iterator[Figure]]] = {
             "labels": lambda: gallery.label_quality(base_gallery, pack, scratch / "crawled"),
             "crawl": lambda: gallery.crawl_speed(base_gallery, scratch),
@@ -86,6 +103,7 @@ def main() -> None:
             "audit": lambda: cleaning.label_noise(unzip("cfp"), pack, scratch / "audit", args.seed),
             "overlap": overlap,
             "hard": hard_faces,
+            "quality": face_quality,
             "queue": lambda: review_queue.queue(tool, portraits, pack, args.seed, scratch / "queue"),
             "review-speed": lambda: review_speed.speed(scratch / "large"),
             "publish": lambda: publishing.export_and_erase(base_gallery, pack, scratch / "publish"),

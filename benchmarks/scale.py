@@ -5,6 +5,9 @@ import hashlib
 import io
 import shutil
 import sqlite3
+import subprocess
+import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -33,6 +36,12 @@ _NOISE = 1.0  # two faces of one person then have a cosine similarity of 0.5
 _LARGEST_SUBJECT = 20_000  # photos, at the full size
 _CHUNK = 10_000  # photos
 _NEW_SUBJECT = "Newcomer"
+_LOAD = """
+import resource, sys, webface
+data = webface.load(sys.argv[1])
+assert data.embeddings[len(data.faces) - 1].any()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
 
 
 def time_at_scale(gallery: Gallery, pack: Path, scratch: Path) -> Iterator[Figure]:
@@ -65,10 +74,21 @@ def time_at_scale(gallery: Gallery, pack: Path, scratch: Path) -> Iterator[Figur
             yield Figure(f"{title}: {description}", f"{seconds:.1f} s", f"< {limit} s", seconds < limit)
         if not any((root / "dataset").glob(f"{_NEW_SUBJECT}-*/*.jpg")):
             raise SystemExit("The subject who was added is not in the export.")
+        yield _time_load(root, title)
         shutil.rmtree(root)
     yield Figure(
         "The whole against a tenth", f"{totals[-1] / totals[0]:.1f}×", "≤ 12×", totals[-1] <= 12 * totals[0]
     )
+
+
+def _time_load(root: Path, title: str) -> Figure:
+    """Export with embeddings, and time a new process that reads every row and one embedding."""
+    webface("export", "-w", root, "--embeddings")
+    started = time.perf_counter()
+    peak_kilobytes = subprocess.check_output([sys.executable, "-c", _LOAD, root / "dataset"])
+    seconds = time.perf_counter() - started
+    value = f"{seconds:.1f} s, {int(peak_kilobytes) / 1e6:.1f} GB"
+    return Figure(f"{title}: `load`, with its faces", value, "< 5 s", seconds < 5)
 
 
 def _write_new_subject_list(gallery: Gallery, photo_list: Path) -> Path:

@@ -163,7 +163,7 @@ class Settings(BaseModel):
     pack: Annotated[str, Option("P"), MayBePath(), ReadBy(Stage.DETECT, Stage.EMBED)] = Field(
         default="buffalo_l",
         min_length=1,
-        description="The face networks: a folder of ONNX files, or the name of an InsightFace pack.",
+        description="The face networks: a folder of ONNX files, an InsightFace pack's name, or a trained run.",
     )
     device: Annotated[Device, Option()] = Field(
         default="auto",
@@ -191,7 +191,7 @@ class Settings(BaseModel):
         default=0.0015,
         ge=0.00001,
         le=0.3,
-        description="The share of each source's labels that may be expected to be wrong. Lower is cleaner.",
+        description="The share of the labels that may be expected to be wrong. Lower is cleaner.",
     )
     exclude: Annotated[_OneOrMore, Option("PATH|lfw|none", ("crawl",)), MayBePath(), ReadBy(Stage.CURATE)] = (
         Field(

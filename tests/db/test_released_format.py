@@ -10,6 +10,7 @@ import pytest
 
 from tests.helpers import contents, files_holding, query, read_csv, write_list
 from webface import pipeline
+from webface.dataset.manifest_columns import MANIFEST_COLUMNS
 
 RELEASED = "087e1fd"
 HEADER = ["image", "name", "id", "license"]
@@ -84,7 +85,9 @@ def test_its_workspace_opens_whole_and_builds_the_same_dataset(old, pack):
         return [query(work, f"SELECT count(*) FROM {table}") for table in (*tables, *renamed)]
 
     def manifest():
-        return [row | {"score": "", "confidence": ""} for row in read_csv(work / "dataset/manifest.csv")]
+        columns = MANIFEST_COLUMNS[: MANIFEST_COLUMNS.index("hidden") + 1]
+        stable = [column for column in columns if column not in ("score", "confidence")]
+        return [[row[column] for column in stable] for row in read_csv(work / "dataset/manifest.csv")]
 
     before, rows = contents(work / "dataset"), manifest()
     counts = row_counts("templates", "enrolments")
@@ -95,7 +98,7 @@ def test_its_workspace_opens_whole_and_builds_the_same_dataset(old, pack):
     assert row_counts("embeddings", "class_ids") == counts
     assert query(work, "PRAGMA foreign_key_check") == []
     built = pipeline.build(None, work)
-    assert [built.work[stage] for stage in ("collect", "detect", "embed")] == [0, 0, 0]
+    assert [built.work[stage] for stage in ("collect", "detect", "embed")] == [0, 0, 42]  # for their quality
     same = [name for name in before if name.endswith("jpg") and "verification" not in name]
     after = contents(built.dataset)
     assert {name: after[name] for name in same} == {name: before[name] for name in same}

@@ -18,7 +18,6 @@ from webface import pipeline
 from webface.annotate.algorithms.calibration import calibrate
 from webface.annotate.algorithms.gallery import Gallery
 from webface.annotate.algorithms.label_model import LabelModel
-from webface.annotate.algorithms.source_noise import SourceNoise
 from webface.db.workspace import read_workspace
 from webface.review import save_decisions
 from webface.util.arrays import l2_normalise
@@ -119,7 +118,7 @@ def use_made_up_faces(patch):
         "annotate.calibrate.calibrate": lambda _, rate: _calibration(rate),
         "annotate.calibrate.fit_label_model": lambda *_: label_model,
         "annotate.calibrate.measure_evidence": _evidence,
-        "annotate.algorithms.methods.consensus.Consensus.source_noise": lambda *_: SourceNoise(0.1, 0.8),
+        "annotate.algorithms.methods.consensus.Consensus.source_noise": lambda *_: (0.1, np.array([0.8])),
         "pipeline.context.open_pack": lambda _: pack,
         "pipeline.context.check_pack_runs": lambda *_: None,
         "pipeline.context.choose_device": lambda _: "cpu",

@@ -56,7 +56,7 @@ def test_a_release_carries_only_the_columns_that_are_asked_for(project):
     write_list(project, lambda *_: ["secret team", "yes", ""])
     build(project)
     plain = pipeline.export(project.work, release="v1", format="webdataset").dataset
-    assert files_holding(plain, b"secret team", b"Team", b"list.csv") == []
+    assert files_holding(plain, b"secret team", b"Team") == []
     asked = pipeline.export(project.work, release="v2", keep_columns=["smiling"]).dataset
     assert {row["smiling"] for row in read_csv(asked / "manifest.csv")} == {"yes"}
     assert files_holding(asked, b"secret team") == []

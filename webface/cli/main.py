@@ -281,7 +281,7 @@ def export(
     opaque: Annotated[bool, typer.Option("--opaque", help="Give a release's people aliases.")] = False,
     keep_column: Annotated[
         list[str] | None,
-        o.option("An own column, or source, for a release to carry. It can be repeated.", "COLUMN"),
+        o.option("An own column for a release to carry. It can be repeated.", "COLUMN"),
     ] = None,
     embeddings: Annotated[bool, typer.Option("--embeddings", help="Also write embeddings.npy.")] = False,
 ) -> None:
@@ -414,7 +414,7 @@ def evaluate(
         bool, typer.Option("--mirror", help="Also score with mirror images averaged in.")
     ] = False,
     pack: Annotated[
-        str | None, o.option("The pack that detected a run's training faces, if it has moved.", "P")
+        str | None, o.option("The pack that finds the faces for an .onnx file, or for a moved run.", "P")
     ] = None,
     device: o.Device = None,
     out: Annotated[
@@ -422,7 +422,7 @@ def evaluate(
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Score runs or packs on LFW and other benchmarks, beside the papers' figures."""
+    """Score runs, packs or .onnx files on LFW and other benchmarks, beside the papers' figures."""
     from webface import pipeline
 
     evaluation = pipeline.evaluate(

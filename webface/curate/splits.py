@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from itertools import accumulate
 
-from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import Connection, func, select, union_all
 
 from webface.dataset.manifest_columns import SPLITS
@@ -21,6 +20,8 @@ def person_splits(db: Connection, shares: str) -> dict[int, str]:
     has_column = has_split_column(db)
     if shares == "none" and not has_column:
         return {}
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and `status` seldom needs it
+
     merges = q.load_merges(db)
     groups: DisjointSet[int] = DisjointSet(db.scalars(select(s.subjects.c.id)))
     for pair in (*merges.merged_into.items(), *q.doubtful_pairs(db)):

@@ -83,7 +83,7 @@ def export(
         release: The name of a release, which is an export for other people.
         opaque: Give a release's people aliases in place of their names and ids.
         embeddings: Also write embeddings.npy, with a row for each row of the manifest. Not for a release.
-        keep_columns: The sources' own columns, or "source", that a release is to carry.
+        keep_columns: The sources' own columns that a release is to carry.
         split: The shares of the people in train, val and test, such as "80/10/10". It is saved as a setting.
         hold_out: The share of people to hold out as a verification set. It is saved as a setting.
     """

@@ -58,8 +58,8 @@ def calibrate(galleries: list[Gallery], false_match_rate: float) -> Calibration:
         members_of = {index: seed[0].members for index, seed in enumerate(seeds) if seed}
         if not members_of:
             raise CalibrationError(
-                "Too few faces to calibrate the thresholds: no face is in two photos under one name. Add "
-                "photos, or use --method paper, which needs no threshold."
+                "Too few faces to calibrate the thresholds: the pack finds no face in two photos under one "
+                "name. Add photos, try another pack, or use --method paper, which needs no threshold."
             )
         whitening = _fit_whitening(galleries, members_of)
         space = [gallery.whitened(whitening) for gallery in galleries]
@@ -102,7 +102,7 @@ def _require_separation(impostors: Floats, same_tag: Floats) -> None:
     """Raise an error if faces under one tag match hardly more often than those of different people."""
     if len(same_tag) < _MIN_IMPOSTOR_SCORES:
         return
-    if (same_tag > np.quantile(impostors, 1 - _LINK_RATE)).mean() < _MIN_MATCHING:
+    if (same_tag > _link_threshold(impostors)[0]).mean() < _MIN_MATCHING:
         raise _bad_pack_error("faces under one name are hardly more alike than faces under different names")
 
 

@@ -1,4 +1,4 @@
-"""Estimate how noisy a source is, and how confident its labels must be for few of them to be wrong."""
+"""Estimate how noisy a source is, and how confident labels must be for few of them to be wrong."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,14 @@ from scipy.special import expit, logit
 
 from webface.util.arrays import Floats
 
-MIN_CONFIDENCE = 0.7  # however clean the source is
+MIN_CONFIDENCE = 0.7  # however clean the dataset is
 
 _ITERATIONS = 50
 
 
 class SourceNoise(NamedTuple):
     wrong_tags: float  # the share of its tags whose person is not in the photo
-    min_confidence: float  # that a label from it needs
+    min_confidence: float  # that a label needs; the same for every source
 
 
 def wrong_tag_share(log_ratios: Floats) -> float:
@@ -25,8 +25,11 @@ def wrong_tag_share(log_ratios: Floats) -> float:
     return share
 
 
-def confidence_threshold(confidences: Floats, max_wrong: float) -> float:
-    """Return the lowest threshold above which at most `max_wrong` of the labels are expected to be wrong."""
-    descending = np.sort(confidences[confidences >= MIN_CONFIDENCE])[::-1]
-    is_too_many = np.cumsum(1 - descending) > max_wrong * np.arange(1, len(descending) + 1)
-    return float(descending[is_too_many.argmax()]) if is_too_many.any() else MIN_CONFIDENCE
+def confidence_threshold(confidences: Floats, max_wrong: float, weights: Floats | float = 1.0) -> float:
+    """Return the lowest threshold above which at most `max_wrong` of the labels are expected to be wrong.
+
+    Each of a sample's confidences (n,) stands for as many labels as its weight says.
+    """
+    order = np.argsort(-confidences, kind="stable")[: np.count_nonzero(confidences >= MIN_CONFIDENCE)]
+    excess = np.cumsum(((1 - confidences - max_wrong) * weights)[order])
+    return float(confidences[order[(excess > 0).argmax()]]) if (excess > 0).any() else MIN_CONFIDENCE

@@ -60,7 +60,7 @@ def redistributable_faces(
 def public_row(face: ManifestRow, alias: str | None, columns: Collection[str]) -> ManifestRow:
     """Return the row without local folders or a URL's password. An alias replaces its id, name and paths.
 
-    Its source and its own columns are left out, unless they are among `columns`.
+    Of its own columns, only those in `columns` stay.
     """
 
     def public(location: str) -> str:
@@ -72,11 +72,12 @@ def public_row(face: ManifestRow, alias: str | None, columns: Collection[str]) -
         is_private = path.anchor or location.lower().startswith(("file:", "..", "~"))
         return path.name if is_private else location
 
-    locations = {"image": public(face.image), "page": public(face.page or "") or None}
-    asked_for = {
-        "source": public(face.source or "") if "source" in columns else None,
-        "own_columns": {name: cell for name, cell in face.own_columns.items() if name in columns},
+    locations = {
+        "image": public(face.image),
+        "page": public(face.page or "") or None,
+        "source": None if alias else public(face.source or ""),
     }
+    asked_for = {"own_columns": {name: cell for name, cell in face.own_columns.items() if name in columns}}
     return face.model_copy(update=locations | asked_for | ({"id": alias, "name": alias} if alias else {}))
 
 

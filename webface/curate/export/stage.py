@@ -229,9 +229,9 @@ def _rebuilt_faces(db: Connection, store: PhotoStore, crop: ExportCrop) -> Itera
 
 
 def _released_columns(own_columns: list[str], asked_for: tuple[str, ...]) -> list[str]:
-    if unknown := [name for name in asked_for if name not in ("source", *own_columns)]:
-        choices = ", ".join(["source", *own_columns])
-        raise WebfaceError(f"There is no column '{unknown[0]}' to keep. Choose from {choices}.")
+    if unknown := [name for name in asked_for if name not in own_columns]:
+        choices = ", ".join(own_columns) or "none"
+        raise WebfaceError(f"There is no column '{unknown[0]}' to keep. The own columns are: {choices}.")
     return [name for name in own_columns if name in asked_for]
 
 

@@ -11,7 +11,7 @@ from webface.annotate.algorithms.gallery import Gallery, NoSeed, Seed
 from webface.annotate.algorithms.matching import IMPOSSIBLE, Match, match_above_threshold
 from webface.annotate.algorithms.methods.method import GalleryTags, Method, TaggedPhoto
 from webface.annotate.algorithms.seed_refinement import SubjectSeed, refine_seeds
-from webface.annotate.algorithms.source_noise import SourceNoise, confidence_threshold, wrong_tag_share
+from webface.annotate.algorithms.source_noise import wrong_tag_share
 from webface.rules.reasons import Reason
 from webface.util.arrays import Bools, Floats, Ints
 
@@ -41,7 +41,7 @@ class Consensus(Method):
         assert self.measure
         return refine_seeds(seeds, self.label_model, self.measure)
 
-    def source_noise(self, batches: Iterable[Sequence[TaggedPhoto]], max_wrong: float) -> SourceNoise:
+    def source_noise(self, batches: Iterable[Sequence[TaggedPhoto]]) -> tuple[float, Floats]:
         ratios = [
             unblocked + IMPOSSIBLE * photo.is_blocked
             for photos in batches
@@ -51,7 +51,7 @@ class Consensus(Method):
             np.array([tag for photo in ratios for tag in np.logaddexp.reduce(photo)])
         )
         best_faces = np.array([tag for photo in ratios for tag in photo.max(axis=0)])
-        return SourceNoise(wrong_tags, confidence_threshold(expit(best_faces - logit(wrong_tags)), max_wrong))
+        return wrong_tags, expit(best_faces - logit(wrong_tags))
 
     def match(self, photos: Sequence[TaggedPhoto]) -> Iterator[list[Match]]:
         """Match faces to tags one to one, where the label is likely enough. Either may stay unmatched."""

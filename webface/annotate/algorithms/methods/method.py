@@ -71,6 +71,6 @@ class Method(ABC):
         """Return the seeds with the members that they are to be stored with."""
         return seeds
 
-    def source_noise(self, batches: Iterable[Sequence[TaggedPhoto]], max_wrong: float) -> SourceNoise:
-        """Estimate a source's noise from a sample of its photos, with only that source's tags."""
+    def source_noise(self, batches: Iterable[Sequence[TaggedPhoto]]) -> tuple[float, Floats]:
+        """From a sample of a source's photos, estimate its share of wrong tags and each tag's confidence."""
         raise NotImplementedError
