@@ -163,7 +163,7 @@ class Settings(BaseModel):
     pack: Annotated[str, Option("P"), MayBePath(), ReadBy(Stage.DETECT, Stage.EMBED)] = Field(
         default="buffalo_l",
         min_length=1,
-        description="The face networks: a folder of ONNX files, an InsightFace pack's name, or a trained run.",
+        description="The face networks: a folder of ONNX files, an InsightFace pack's name, or a run.",
     )
     device: Annotated[Device, Option()] = Field(
         default="auto",

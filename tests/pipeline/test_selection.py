@@ -7,6 +7,7 @@ from torch.utils.data import DataLoader
 import webface
 from tests.helpers import add, read_csv
 from webface import pipeline
+from webface.vision.quality import sharpness
 
 
 def manifest(workspace):
@@ -34,6 +35,13 @@ def test_blurred_faces_come_last_and_each_limit_drops_with_its_reason(workspace,
         assert all(sign * float(row["score"]) < sign * limit for row in dropped)
     with pytest.raises(pipeline.WebfaceError, match="no confidence with --method paper"):
         pipeline.build(None, workspace, method="paper")
+
+
+def test_the_edge_of_a_photo_does_not_make_a_blurred_face_sharp(shots):
+    face = shots[30][0].resize((112, 112))
+    blurred = face.filter(ImageFilter.GaussianBlur(3))
+    blurred.paste(0, (0, 0, 40, 112))
+    assert sharpness(blurred) < sharpness(face) / 3
 
 
 def test_tight_crops_are_exported_as_they_came_unless_they_have_metadata(workspace, shots, tmp_path):

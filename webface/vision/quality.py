@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from webface.util.arrays import Floats
 
-_INNER_FACE = 24, 24, 88, 104  # of an aligned crop: no hair, background or black padding
+_INNER_FACE = 24, 24, 88, 104  # of an aligned crop: no hair or background
 _CONTRAST_FLOOR = 8  # grey levels, so that the noise in a dark picture does not pass for detail
 _SHARP = 0.2  # nearly every face in focus has this sharpness
 _PROFILE_OFFSET = 0.4  # the value of `estimate_yaw` for a full profile
@@ -17,7 +17,11 @@ def sharpness(aligned: Image.Image) -> float:
     """Return the standard deviation of an aligned crop's Laplacian, relative to that of its pixels."""
     grey = np.asarray(aligned.crop(_INNER_FACE).convert("L"), np.float32)
     laplacian = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:] - 4 * grey[1:-1, 1:-1]
-    return round(float(laplacian.std() / (grey.std() + _CONTRAST_FLOOR)), 3)
+    # The edge of the black padding around a photo is sharp, however blurred the face is.
+    is_black = Image.fromarray(grey == 0).convert("L").filter(ImageFilter.BoxBlur(2))
+    if not (is_photo := np.asarray(is_black)[1:-1, 1:-1] == 0).any():
+        return 0.0
+    return round(float(laplacian[is_photo].std() / (grey[1:-1, 1:-1][is_photo].std() + _CONTRAST_FLOOR)), 3)
 
 
 def quality(relative_norm: Floats, detector_score: Floats, yaw: Floats, sharpness: Floats) -> Floats:
