@@ -135,3 +135,12 @@ def test_impostors_pass_about_as_often_as_the_false_match_rate_says(world, rate)
 def test_too_few_faces_give_a_message_and_no_threshold(world, subjects):
     with pytest.raises(CalibrationError, match="Too few faces to calibrate"):
         calibrate([world.raw_gallery(photos) for photos in subjects], 0.001)
+
+
+def test_a_pack_that_mostly_tells_two_groups_apart_is_calibrated_all_the_same(world):
+    group = world.direction()
+    for person in range(40):
+        world.people[person] = world.direction() + (0.8 if person % 2 else -0.8) * group
+    thresholds, cohort, _ = calibrate([world.raw_gallery([[n]] * 12) for n in range(40)], 0.001)
+    gallery = world.raw_gallery([[0]] * 8 + [[2], [4], [5]]).whitened(cohort.whitening)
+    assert consensus_seed(gallery, thresholds).members.tolist() == [*range(8)]

@@ -57,6 +57,9 @@ def screen_links(db: Connection, licenses: tuple[str, ...], rules: SubjectRules 
 
 def has_newly_wanted_links(db: Connection, rules: SubjectRules) -> bool:
     """Return whether a change of settings or a decision calls for photos that were not fetched."""
+    screened = recorded_inputs(db, CatalogStep.SCREEN) or {}
+    if rules.as_inputs(db).items() <= screened.items():
+        return False
     return not unwanted_links(db, rules).keys() >= set(db.scalars(UNWANTED))
 
 

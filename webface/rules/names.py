@@ -20,6 +20,8 @@ from webface.util.text import normalise_name
 NEAR_SIMILARITY = 0.8  # allows two edits in ten letters
 _BATCH = 500  # names compared at a time, so that the matrix of similarities stays small
 
+_Words = dict[int, list[str]]  # of each name, by its index
+
 
 @dataclass(frozen=True)
 class NameMatch:
@@ -99,8 +101,12 @@ def near_names(
     """
     words = {name: name_words(name) for name in (*names, *benchmark)}
     queries = {i: words[name] for i, name in enumerate(names) if re.search("[a-z]", "".join(words[name]))}
-    references = [words[name] for name in benchmark]
-    pairs = {*_misspelt_pairs(queries, references, min_similarity), *_expanded_pairs(queries, references)}
+    references = {j: words[name] for j, name in enumerate(benchmark)}
+    pairs = {
+        pair
+        for block in _comparable_blocks(queries, references)
+        for pair in (*_misspelt_pairs(*block, min_similarity), *_expanded_pairs(*block))
+    }
 
     matches = defaultdict(list)
     for i, j in pairs:
@@ -122,27 +128,38 @@ def closest_first(match: NameMatch) -> tuple[bool, float, str]:
     return not match.is_identical, -match.similarity, match.benchmark_name
 
 
-def _misspelt_pairs(
-    queries: dict[int, list[str]], references: list[list[str]], min_similarity: float
-) -> Iterator[tuple[int, int]]:
+def _comparable_blocks(queries: _Words, references: _Words) -> Iterator[tuple[_Words, _Words]]:
+    """Yield the queries and references whose numbers may agree, so that "Person 1" never meets "Person 2"."""
+    queries_with, references_with = (defaultdict[tuple[str, ...], _Words](dict) for _ in range(2))
+    for groups, names in ((queries_with, queries), (references_with, references)):
+        for index, words in names.items():
+            groups[_numbers(words)][index] = words
+    plain_queries, plain_references = queries_with.pop((), {}), references_with.pop((), {})
+    yield plain_queries, references
+    yield {i: words for i, words in queries.items() if i not in plain_queries}, plain_references
+    yield from ((group, references_with[numbers]) for numbers, group in queries_with.items())
+
+
+def _misspelt_pairs(queries: _Words, references: _Words, min_similarity: float) -> Iterator[tuple[int, int]]:
     """Yield (query, reference) for the names, given as words, that are similar enough in some word order."""
-    columns = [(form, j) for j, words in enumerate(references) for form in _word_orders(words)]
+    columns = [(form, j) for j, words in references.items() for form in _word_orders(words)]
     rows = [(form, i) for i, words in queries.items() for form in _word_orders(words)]
     for batch in batched(rows if columns else [], _BATCH):
         similarities = process.cdist(
             [form for form, _ in batch],
             [form for form, _ in columns],
             scorer=OSA.normalized_similarity,
+            score_cutoff=min_similarity - 1e-6,
             workers=-1 if len(columns) > _BATCH else 1,
         )
-        for row, column in zip(*np.nonzero(similarities >= min_similarity - 1e-6), strict=True):
+        for row, column in zip(*np.nonzero(similarities), strict=True):
             yield batch[row][1], columns[column][1]
 
 
-def _expanded_pairs(queries: dict[int, list[str]], references: list[list[str]]) -> Iterator[tuple[int, int]]:
+def _expanded_pairs(queries: _Words, references: _Words) -> Iterator[tuple[int, int]]:
     """Yield (query, reference) for the names that share a word, and of which one expands the other."""
     references_by_word = defaultdict(list)
-    for j, words in enumerate(references):
+    for j, words in references.items():
         for word in set(words):
             references_by_word[word].append(j)
     for i, words in queries.items():
@@ -185,8 +202,12 @@ def _numbers_agree(a: list[str], b: list[str]) -> bool:
 
     A full name with no number agrees with any, since a list may put a count or a year beside a name.
     """
-    numbers_a, numbers_b = (sorted(re.findall(r"\d+", " ".join(words))) for words in (a, b))
+    numbers_a, numbers_b = _numbers(a), _numbers(b)
     return numbers_a == numbers_b or (not numbers_a and len(a) > 1) or (not numbers_b and len(b) > 1)
+
+
+def _numbers(words: list[str]) -> tuple[str, ...]:
+    return tuple(sorted(re.findall(r"\d+", " ".join(words))))
 
 
 def _differ_in_own_script(a: str, b: str, min_similarity: float) -> bool:

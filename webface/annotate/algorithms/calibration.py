@@ -51,8 +51,10 @@ def calibrate(galleries: list[Gallery], false_match_rate: float) -> Calibration:
     impostor_pairs, same_tag_pairs = _pair_scores(space)
     _require_comparisons(len(impostor_pairs))
     _require_separation(impostor_pairs, same_tag_pairs)
-    link, deviation = _link_threshold(impostor_pairs - np.median(impostor_pairs))
-    thresholds = Thresholds(link, accept=link + deviation, margin=_MARGIN * deviation)
+    impostor_pairs -= np.median(impostor_pairs)
+    link, deviation = _link_threshold(impostor_pairs)
+    accept = min(link + deviation, float(np.quantile(impostor_pairs, 1 - _LINK_RATE / 10)))
+    thresholds = Thresholds(link, accept, _MARGIN * deviation)
     for _ in range(2):
         seeds = [find_clusters(gallery, thresholds, most=1) for gallery in space]
         members_of = {index: seed[0].members for index, seed in enumerate(seeds) if seed}
@@ -142,7 +144,9 @@ def _link_threshold(impostors: Floats) -> tuple[float, float]:
     # Fit a normal to the quartiles, since the tail also holds pairs of one person under two names.
     lower, median, upper = np.quantile(impostors, [0.25, 0.5, 0.75])
     deviation = float(upper - lower) / (2 * float(ndtri(0.75)))
-    return float(median) + float(ndtri(1 - _LINK_RATE)) * deviation, deviation
+    # If the scores have two modes, as a weak pack gives men and women, that overshoots the tail itself.
+    fitted = float(median + ndtri(1 - _LINK_RATE) * deviation)
+    return min(fitted, float(np.quantile(impostors, 1 - _LINK_RATE))), deviation
 
 
 def _fit_whitening(galleries: list[Gallery], members_of: dict[int, Ints]) -> Whitening:
