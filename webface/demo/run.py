@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
@@ -19,6 +19,9 @@ from webface.util.console import log
 from webface.util.files import make_private, write_atomic
 
 _MIN_IMAGES = 5
+# A subject's id is their page's address, and ids decide whom training holds out. So only a fixed port gives
+# the same figures every time. This one is below the range that the system hands out.
+_PORT = 18_765
 _PACK_LICENSE = "MIT (CenterFace) and public domain (dlib's ResNet)"
 # These subjects stand in for LFW's people, and are excluded. The spellings differ from the site's.
 _STAND_INS = {7: "Subject_07", 19: "SUBJECT 19", 29: "Súbject-29"}
@@ -34,17 +37,17 @@ def run_demo(root: Path) -> tuple[pipeline.Built, DemoScore]:
         )
     album = Album()
 
-    # A subject's id is their page's address, so a second run must use the first run's port.
-    port = urlsplit(address_file.read_text()).port if address_file.exists() else None
+    # A second run must use the first run's port. A first run takes any, if the usual one is in use.
+    ports = [urlsplit(address_file.read_text()).port or 0] if address_file.exists() else [_PORT, 0]
     with ExitStack() as stack:
         # The site lies outside the workspace, so that `forget` need not erase anybody from it.
         site = Path(stack.enter_context(TemporaryDirectory()), "site")
-        try:
-            address = stack.enter_context(serve(site, port or 0))
-        except OSError as error:
-            raise WebfaceError(
-                f"The demo cannot listen on its port. Delete {root} to start afresh."
-            ) from error
+        for port in ports:
+            with suppress(OSError):
+                address = stack.enter_context(serve(site, port))
+                break
+        else:
+            raise WebfaceError(f"The demo cannot listen on its port. Delete {root} to start afresh.")
         make_private(root)
         write_atomic(address_file, address.encode())
         pack = build_sample_pack(root / "pack")
