@@ -17,6 +17,7 @@ from benchmarks.figures import Figure
 from webface.model import MODELS
 from webface.model.config import TrainConfig, make_config
 from webface.model.devices import choose_device, describe_device
+from webface.model.precision import choose_precision
 from webface.model.training.distributed import ProcessGroup
 from webface.model.training.loop import Trainer
 from webface.model.training.training_set import TrainingSet
@@ -120,10 +121,11 @@ def main() -> None:
             plain_steps(config, Path(scratch, "folders"), device), steps, config.batch_size, device
         )
         device = choose_device("auto")
-        trainer = Trainer(config, TrainingSet.split(pixels, people), ProcessGroup(device))
+        precision = choose_precision(device, config.model)
+        trainer = Trainer(config, TrainingSet.split(pixels, people), ProcessGroup(device), precision)
         ours = images_per_second(trainer.run(), steps, trainer.batch_size, device)
 
-    hardware = describe_device(device)
+    hardware = describe_device(device, precision)
     has_target = config.model == "yi2014" and "H100" in hardware
     figures = [Figure("Plain fp32 ImageFolder loop", f"{plain:,.0f} images/s")]
     for measure, text, value, target in (

@@ -115,8 +115,6 @@ def test_recordio_holds_aligned_faces_under_their_labels_and_says_what_to_config
                 detections = detector.detect(Image.open(io.BytesIO(record[1])), 40)
                 errors.append(np.abs(detections[0, 4:14] - ARCFACE_LANDMARKS.ravel()).mean())
     assert np.median(errors) < 4
-    with pytest.raises(pipeline.WebfaceError, match="is in the recordio format"):
-        pipeline.train(export, workspace)
 
 
 def test_held_out_people_make_a_verification_set_that_evaluate_reads(workspace, pack):

@@ -29,7 +29,7 @@ def test_a_run_learns_and_keeps_the_epoch_that_did_best_on_held_out_people(run, 
     assert run.history[-1].loss < run.history[1].loss / 2
     assert run.best.held_out == max(epoch.held_out for epoch in run.history[1:])
     assert read_run(run.folder) == run
-    assert (run.folder / "dataset.json").read_bytes() == (export / "dataset.json").read_bytes()
+    assert run.read("dataset.json") == json.loads((export / "dataset.json").read_bytes())
     checkpoint = torch.load(run.folder / "checkpoint.pt")
     name = "trunk.deep.0.0.weight"
     is_last = torch.equal(checkpoint["best"][name], checkpoint["objective"][f"encoder.{name}"])
@@ -131,6 +131,9 @@ def test_a_finished_run_is_left_as_it_is_and_no_other_takes_its_folder(run, expo
         ({"depth": 18}, "Only arcface"),
         ({"batch_size": 7}, "even number"),
         ({"epochs": -1}, "negative"),
+        ({"lr": 0}, "above 0"),
+        ({"keep": "first"}, "best or last"),
+        ({"init": "."}, "needs a run's folder"),
         ({"epoch": 3}, "no option 'epoch'"),
         ({"out": "."}, "is not a run"),
     ],

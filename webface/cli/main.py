@@ -12,12 +12,12 @@ from typing import Annotated
 import typer
 
 from webface import __version__
+from webface.cli import model_commands
 from webface.cli import options as o
 from webface.cli.display import (
     show_address,
     show_dataset,
     show_deferred,
-    show_evaluation,
     show_funnel,
     show_preview,
     show_run,
@@ -27,7 +27,6 @@ from webface.cli.display import (
 from webface.cli.forget_summary import show_erased, show_erasure
 from webface.dataset.formats import ExportCrop
 from webface.errors import WebfaceError
-from webface.model import MODELS, RECIPES
 from webface.util.text import printable
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, "SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
@@ -353,91 +352,5 @@ def prune(
     print(f"{pruned.photos:,} photos and {pruned.embeddings:,} embeddings {verb} {done}.")
 
 
-@app.command()
-def train(
-    context: typer.Context,
-    dataset: Annotated[Path, typer.Argument(metavar="EXPORT", help="The folder that `build` exported.")],
-    workspace: o.Workspace = o.WORK,
-    out: Annotated[Path | None, o.option("The run's folder, if not in the workspace's runs/.", "RUN")] = None,
-    model: Annotated[str | None, o.option("The network. Default: yi2014.", "|".join(MODELS))] = None,
-    loss: Annotated[
-        str | None,
-        o.option("softmax or a-softmax for ni2020 and lenet5; arcface or cosface for arcface.", "L"),
-    ] = None,
-    depth: Annotated[int | None, o.option("Of arcface's iResNet.", "18|50")] = None,
-    recipe: Annotated[
-        str | None, o.option("Default: quick. The paper's needs a large dataset.", "|".join(RECIPES))
-    ] = None,
-    epochs: Annotated[
-        int | None, o.option("Default: the recipe's. 0 saves the untrained network.", "N")
-    ] = None,
-    batch_size: Annotated[
-        int | None, o.option("Faces per step, over all ranks. Default: the recipe's.", "N")
-    ] = None,
-    seed: Annotated[int | None, o.option("Default: 0.", "N")] = None,
-    device: o.Device = None,
-) -> None:
-    """Train a reference network on an export. The same command resumes a run that was stopped."""
-    # This bypasses the pipeline, whose libraries a GPU node need not have.
-    from webface.db.blocklist_file import is_enforced
-    from webface.model.api import train
-
-    if not is_enforced(workspace):
-        from webface.pipeline.read_only import finish_erasing
-
-        finish_erasing(workspace)
-    names = ("model", "loss", "depth", "recipe", "epochs", "batch_size", "seed", "device")
-    options = {name: context.params[name] for name in names if context.params[name] is not None}
-    if run := train(dataset, workspace, out=out, **options):
-        show_run(run)
-
-
-@app.command()
-def evaluate(
-    networks: Annotated[
-        list[str], typer.Argument(metavar="RUN_OR_PACK...", help="Several are compared with the first.")
-    ],
-    workspace: o.Workspace = o.WORK,
-    lfw: Annotated[Path | None, o.option("LFW's folder. Default: download it.", "DIR")] = None,
-    pairs: Annotated[Path | None, o.option("LFW's pairs.txt. Default: download it.", "FILE")] = None,
-    blufr: Annotated[Path | None, o.option("Also run BLUFR, from blufr_lfw_config.mat.", "FILE")] = None,
-    ytf: Annotated[
-        Path | None, o.option("YouTube Faces: holds frame_images_DB and splits.txt.", "DIR")
-    ] = None,
-    ytf_splits: Annotated[Path | None, o.option("Its splits.txt, if that is elsewhere.", "FILE")] = None,
-    bins: Annotated[
-        list[Path] | None,
-        typer.Option("--bin", metavar="FILE", help="A set in InsightFace's format. It can be repeated."),
-    ] = None,
-    held_out: Annotated[Path | None, o.option("An export's own verification set.", "EXPORT")] = None,
-    mirror: Annotated[
-        bool, typer.Option("--mirror", help="Also score with mirror images averaged in.")
-    ] = False,
-    pack: Annotated[
-        str | None, o.option("The pack that finds the faces for an .onnx file, or for a moved run.", "P")
-    ] = None,
-    device: o.Device = None,
-    out: Annotated[
-        Path | None, o.option("For the results, if not the workspace's evaluations/.", "DIR")
-    ] = None,
-    as_json: o.Json = False,
-) -> None:
-    """Score runs, packs or .onnx files on LFW and other benchmarks, beside the papers' figures."""
-    from webface import pipeline
-
-    evaluation = pipeline.evaluate(
-        networks,
-        workspace,
-        lfw=lfw,
-        pairs=pairs,
-        blufr=blufr,
-        ytf=ytf,
-        ytf_splits=ytf_splits,
-        bins=bins or (),
-        held_out=held_out,
-        mirror=mirror,
-        pack=pack,
-        device=device,
-        out=out,
-    )
-    show_evaluation(evaluation, as_json)
+for _command in (model_commands.train, model_commands.evaluate):
+    app.command()(_command)

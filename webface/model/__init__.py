@@ -10,7 +10,7 @@ from webface.util.registry import Registry
 if TYPE_CHECKING:
     from webface.model.models import Model
 
-# The choices of --model and of --recipe. The first of each is the default.
+# The choices of --model, --recipe and --keep, the default first, and of --precision.
 MODELS: "Registry[Model]" = Registry(
     __name__,
     {
@@ -22,3 +22,5 @@ MODELS: "Registry[Model]" = Registry(
     },
 )
 RECIPES = ("quick", "paper")
+KEPT_EPOCHS = ("best", "last")
+PRECISIONS = ("fp32", "bf16")

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypedDict, TypeVar
 
 from webface.errors import WebfaceError
-from webface.model import MODELS, RECIPES
+from webface.model import KEPT_EPOCHS, MODELS, PRECISIONS, RECIPES
 
 Choice = TypeVar("Choice")
 
@@ -19,8 +20,13 @@ class TrainOptions(TypedDict, total=False):
     recipe: str
     depth: int
     epochs: int
+    steps_per_epoch: int
     batch_size: int
+    lr: float
     seed: int
+    keep: str
+    init: str | Path
+    precision: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,11 @@ class TrainConfig:
     epochs: int
     batch_size: int  # summed over all ranks
     seed: int
+    # Runs of the first release have none of these.
+    steps_per_epoch: int | None = None  # None: an epoch is one pass over the faces
+    lr: float | None = None  # None: the recipe's
+    keep: str = KEPT_EPOCHS[0]
+    init: str | None = None  # the folder of the run whose network this one starts from
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,25 @@ def make_config(options: TrainOptions, faces: int) -> TrainConfig:
         raise WebfaceError("Neither the number of epochs nor the seed can be negative.")
     if batch_size < 4 or batch_size % 2:
         raise WebfaceError(f"The batch size must be an even number of 4 or more, not {batch_size}.")
-    return TrainConfig(model_name, loss, recipe_name, depth, epochs, batch_size, seed)
+    steps_per_epoch, lr, init = options.get("steps_per_epoch"), options.get("lr"), options.get("init")
+    if steps_per_epoch is not None and steps_per_epoch < 1:
+        raise WebfaceError(f"An epoch needs at least one step, not {steps_per_epoch}.")
+    if lr is not None and not 0 < lr < math.inf:
+        raise WebfaceError(f"The learning rate must be a number above 0, not {lr}.")
+    _choose("precision", options.get("precision"), PRECISIONS)
+    return TrainConfig(
+        model_name,
+        loss,
+        recipe_name,
+        depth,
+        epochs,
+        batch_size,
+        seed,
+        steps_per_epoch=steps_per_epoch,
+        lr=lr,
+        keep=_choose("epoch to keep", options.get("keep"), KEPT_EPOCHS),
+        init=None if init is None else str(Path(init).expanduser().resolve()),
+    )
 
 
 def _choose(option: str, value: Choice | None, choices: Sequence[Choice]) -> Choice:

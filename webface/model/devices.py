@@ -1,4 +1,4 @@
-"""Choose PyTorch's device and precision, and run inference there."""
+"""Choose PyTorch's device, and run inference there."""
 
 import ctypes
 import os
@@ -41,29 +41,22 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
-def has_bf16(device: torch.device) -> bool:
-    """Return whether the device has matrix units for bf16. Without them, bf16 is slower than fp32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("amx_bf16"))
-
-
 def default_generator(device: torch.device) -> torch.Generator:
     """Return the device's random generator. Seeding it is much faster than `torch.manual_seed`."""
     return torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
 
 
-def describe_device(device: torch.device) -> str:
+def describe_device(device: torch.device, precision: str) -> str:
     """Return the device's name and precision, as in "the CPU, in fp32"."""
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
-    return f"{name}, in {'bf16' if has_bf16(device) else 'fp32'}"
+    return f"{name}, in {precision}"
 
 
 @torch.no_grad()
-def infer(device: torch.device, network: Callable[[Tensor], Tensor], faces: Pixels) -> Floats:
+def infer(device: torch.device, precision: str, network: Callable[[Tensor], Tensor], faces: Pixels) -> Floats:
     """Return the output (n, d) of a network in evaluation mode for faces (n, height, width, channels)."""
     batch_size = 256 if device.type == "cuda" else 32
-    with torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device)):
+    with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
         outputs = [
             network(scale_pixels(torch.tensor(faces[start : start + batch_size], device=device))).float()
             for start in range(0, len(faces), batch_size)

@@ -31,6 +31,7 @@ class Model:
     build_fusion: Callable[[], Fusion] | None = None
     decays_trunk: bool = True  # False: weight decay applies only to the classifier in the loss
     reports_pair_counts: bool = False  # its paper tabulates LFW accuracy by number of pairs
+    is_small: bool = False  # its steps are too short for bf16 to pay on most CPUs
 
     @property
     def recipes(self) -> dict[str, Recipe]:
@@ -96,6 +97,7 @@ NI2020 = Model(
     quick_recipe=replace(_QUICK, epochs=60, learning_rate=3e-3),
     paper_recipe=replace(_YI_PAPER, epochs=60, batch_size=64),
     reports_pair_counts=True,
+    is_small=True,
 )
 LENET5 = replace(
     NI2020,

@@ -10,7 +10,7 @@ from webface.errors import WebfaceError
 from webface.model.config import TrainConfig
 
 RUN_FILE = "run.json"
-DATASET_FILE = "dataset.json"  # a copy of the export's
+DATASET_FILE = "dataset.json"  # the export's, with the counts of the faces that the run read
 PEOPLE_FILE = "people.json"
 CHECKPOINT_FILE = "checkpoint.pt"
 WEIGHTS_FILE = "weights.pt"
@@ -34,8 +34,10 @@ class Epoch:
     seconds: float = 0  # spent in training steps, without validation
 
 
-def best_epoch(history: Sequence[Epoch]) -> Epoch:
-    """Return the trained epoch with the best held-out accuracy. A tie goes to the later epoch."""
+def kept_epoch(history: Sequence[Epoch], keep: str) -> Epoch:
+    """Return the "last" epoch, or the trained one with the "best" held-out accuracy, the later in a tie."""
+    if keep == "last":
+        return history[-1]
     return max(history[1:] or history, key=lambda epoch: (epoch.held_out, epoch.number))
 
 
@@ -53,11 +55,12 @@ class Run:
     chance: float  # the accuracy, in percent, of always predicting the largest class
     history: tuple[Epoch, ...] = ()
     finished: bool = False
+    precision: str | None = None  # the first release did not record it
 
     @property
     def best(self) -> Epoch:
         """The epoch whose weights the run keeps."""
-        return best_epoch(self.history)
+        return kept_epoch(self.history, self.plan.keep)
 
     @property
     def seconds(self) -> float:

@@ -236,7 +236,7 @@ def train(
         workspace: The workspace that holds the run and the cache of aligned faces.
         out: The run's folder, if not in the workspace's runs/.
         device: "cpu", "cuda" or "auto".
-        options: `model`, `loss`, `recipe`, `depth`, `epochs`, `batch_size` and `seed`, as in `webface train`.
+        options: Those of `webface train`, such as `model`, `epochs`, `lr` and `init`.
     """
     finish_erasing(workspace)
     return api.train(export, workspace, out=out, device=device, **options)

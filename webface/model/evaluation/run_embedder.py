@@ -7,10 +7,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from webface.model.devices import choose_device, has_bf16, infer
+from webface.model.devices import choose_device, infer
 from webface.model.evaluation.embedders import Embeddings, FaceLocator
 from webface.model.evaluation.workers import align_faces
 from webface.model.networks.encoder import column_slices
+from webface.model.precision import choose_precision
 from webface.model.protocols.benchmark import BenchmarkImage
 from webface.model.runs import SCORING_FILE, WEIGHTS_FILE, Run
 from webface.model.scoring.schemes import ScoringModel
@@ -27,6 +28,7 @@ class RunEmbedder:
         self.run: Run | None = run
         self._locator = locator
         self._device = choose_device(device)
+        self._precision = choose_precision(self._device, run.plan.model)
         self.scoring_model: ScoringModel | None = ScoringModel.load(run.folder / SCORING_FILE)
         self._encoder = load_encoder(run)
         self._encoder.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -42,9 +44,9 @@ class RunEmbedder:
         def embed_missing(indices: list[int]) -> Iterator[Floats]:
             detected = [(images[index], detections[index]) for index in indices]
             for faces in locator.map_batches(partial(align_faces, encoder.crop_spec), detected):
-                yield infer(self._device, network, faces)
+                yield infer(self._device, self._precision, network, faces)
 
-        inputs = locator.cache_inputs, self._weights_sha256, has_bf16(self._device), mirrored
+        inputs = locator.cache_inputs, self._weights_sha256, self._precision == "bf16", mirrored
         keys = [image.cache_key for image in images]
         heads = cached_rows(locator.cache_folder, "Embed", inputs, keys, embed_missing)
         if encoder.fusion is None:

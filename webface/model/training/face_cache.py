@@ -3,6 +3,8 @@
 The libraries that alignment needs are imported late, so a machine that is given the file can do without them.
 """
 
+import struct
+import tarfile
 from functools import partial
 from pathlib import Path
 
@@ -34,14 +36,15 @@ def aligned_faces(export: TrainingManifest, crop_spec: CropSpec, cache_folder: P
 def _write_cache(export: TrainingManifest, crop_spec: CropSpec, path: Path) -> None:
     from webface.parallel.local_pool import pool_size, run_in_pool
 
-    crops = zip((export.folder / file for file in export.files), export.landmarks, strict=True)
+    crops = zip(export.files, export.landmarks, strict=True)
+    align_crops = partial(_align_crops, crop_spec, export.folder, export.description.get("format", "folders"))
     jobs = batched(crops, _FACES_PER_JOB)
     header = {"descr": "|u1", "fortran_order": False, "shape": (len(export.files), *crop_spec.shape)}
     partial_path = path.with_suffix(".partial")
     try:
         with partial_path.open("wb") as file, progress_bar("Align", len(export.files)) as bar:
             np.lib.format.write_array_header_1_0(file, header)
-            for faces in run_in_pool(partial(_align_crops, crop_spec), jobs, pool_size(0)):
+            for faces in run_in_pool(align_crops, jobs, pool_size(0)):
                 file.write(faces.tobytes())
                 bar.advance(len(faces))
         partial_path.replace(path)
@@ -49,15 +52,21 @@ def _write_cache(export: TrainingManifest, crop_spec: CropSpec, path: Path) -> N
         partial_path.unlink(missing_ok=True)
 
 
-def _align_crops(crop_spec: CropSpec, crops: list[tuple[Path, Floats]]) -> Pixels:
+def _align_crops(
+    crop_spec: CropSpec, folder: Path, format_name: str, crops: list[tuple[str, Floats]]
+) -> Pixels:
     """Return the aligned face of each (file, landmarks), as (n, height, width, channels). Workers run it."""
+    from webface.dataset.reader import read_crops
     from webface.vision.alignment import align
     from webface.vision.images import BrokenImageError, decode
 
     faces = []
-    for path, landmarks in crops:
+    for file, landmarks in crops:
         try:
-            faces.append(align(decode(path), landmarks, crop_spec))
-        except (BrokenImageError, OSError) as error:
-            raise WebfaceError(f"The export's crop {path} cannot be read: {error}. Export again.") from error
+            [data] = read_crops(folder, format_name, [file])
+            faces.append(align(decode(data), landmarks, crop_spec))
+        except (BrokenImageError, OSError, KeyError, ValueError, struct.error, tarfile.TarError) as error:
+            raise WebfaceError(
+                f"The export's crop {folder / file} cannot be read: {error}. Export again."
+            ) from error
     return np.stack(faces)

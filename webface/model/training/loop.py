@@ -7,7 +7,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,10 @@ from torch import Tensor, nn
 from webface.errors import WebfaceError
 from webface.model import MODELS
 from webface.model.config import TrainConfig
-from webface.model.devices import default_generator, has_bf16, infer
+from webface.model.devices import default_generator, infer
 from webface.model.models import PAIR_LOSSES, build_loss
 from webface.model.networks.encoder import Encoder, scale_pixels
-from webface.model.runs import Epoch, best_epoch
+from webface.model.runs import Epoch, kept_epoch
 from webface.model.scoring.rates import equal_error_accuracy
 from webface.model.training.augment import jitter, mirror
 from webface.model.training.compilation import compile_if_possible
@@ -53,11 +53,16 @@ class Objective(nn.Module):
 class Trainer:
     """One rank's network, optimiser and progress. It writes no file."""
 
-    def __init__(self, config: TrainConfig, data: TrainingSet, group: ProcessGroup) -> None:
-        self.config, self.data, self.group = config, data, group
+    def __init__(
+        self, config: TrainConfig, data: TrainingSet, group: ProcessGroup, precision: str = "fp32"
+    ) -> None:
+        self.config, self.data, self.group, self.precision = config, data, group, precision
         self.model = MODELS[config.model]
         self.recipe = self.model.recipes[config.recipe]
-        self.steps_per_epoch, self.batch_size = self._sample_batches(epoch=0).shape
+        if config.lr is not None:
+            self.recipe = replace(self.recipe, learning_rate=config.lr, base_batch_size=None)
+        self._steps_per_pass, self.batch_size = self._sample_batches(pass_number=0).shape
+        self.steps_per_epoch: int = config.steps_per_epoch or self._steps_per_pass
         self.steps = self.steps_per_epoch * config.epochs
         if self.batch_size < 4 * group.world_size:
             raise WebfaceError(
@@ -69,7 +74,7 @@ class Trainer:
         self.encoder.window.copy_(torch.from_numpy(data.input_mask()))
         width = sum(self.encoder.heads.values())
         loss = build_loss(config.loss, width, data.classes, self.steps, self.recipe)
-        self.objective = Objective(self.encoder, loss, self.recipe.jitter, has_bf16(group.device))
+        self.objective = Objective(self.encoder, loss, self.recipe.jitter, precision == "bf16")
         self.objective.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = self._build_optimiser()
         self._forward = self._build_forward()
@@ -77,7 +82,7 @@ class Trainer:
 
         self.step = 0
         self.history: list[Epoch] = []
-        self.best_weights: dict[str, Tensor] = {}  # the encoder's, at the best epoch so far
+        self.best_weights: dict[str, Tensor] = {}  # the encoder's, at the epoch to keep so far
         self._epoch_sums = torch.zeros(2, device=group.device)  # of the steps' losses and accuracies
         self._epoch_seconds = 0.0
 
@@ -89,8 +94,8 @@ class Trainer:
         if not self.history:
             self._record(Epoch(0, self._held_out_accuracy()))
         while self.step < self.steps:
-            epoch, steps_done = divmod(self.step, self.steps_per_epoch)
-            batches = self._shard(self._sample_batches(epoch))[steps_done:]
+            pass_number, steps_done = divmod(self.step, self._steps_per_pass)
+            batches = self._shard(self._sample_batches(pass_number))[steps_done:][: self.steps - self.step]
             for faces, labels in self._loader.load(batches):
                 started = time.perf_counter()
                 self._train_step(faces, labels)
@@ -151,26 +156,28 @@ class Trainer:
         if not math.isfinite(loss):
             raise WebfaceError(
                 f"The run diverged in epoch {len(self.history)}: its loss is {loss}. "
-                "Try another --seed, or --recipe quick."
+                "Try a lower --lr, another --seed, or --recipe quick."
             )
         return loss, accuracy
 
     def _record(self, epoch: Epoch) -> None:
         self.history.append(epoch)
-        if best_epoch(self.history) is epoch:
+        if kept_epoch(self.history, self.config.keep) is epoch:
             self.best_weights = copy.deepcopy(self.encoder.state_dict())
 
     def _held_out_accuracy(self) -> float:
         indices = self.data.held_out_indices
         self.encoder.eval()
-        features = infer(self.group.device, self.encoder.unit_heads, self.data.pixels[indices])
+        features = infer(
+            self.group.device, self.precision, self.encoder.unit_heads, self.data.pixels[indices]
+        )
         self.encoder.train()
         return 100 * equal_error_accuracy(features, self.data.labels[indices])
 
-    def _sample_batches(self, epoch: int) -> Ints:
-        """Return the indices (steps, batch size) of an epoch's faces, which are the same on every rank."""
+    def _sample_batches(self, pass_number: int) -> Ints:
+        """Return the indices (steps, batch size) of one pass over the faces, alike on every rank."""
         sampler = paired_batches if self.config.loss in PAIR_LOSSES else shuffled_batches
-        rng = np.random.default_rng([self.config.seed, epoch])
+        rng = np.random.default_rng([self.config.seed, pass_number])
         indices = self.data.train_indices
         return indices[sampler(self.data.labels[indices], self.config.batch_size, rng)]
 

@@ -22,19 +22,23 @@ _MAX_FACES = 100_000  # with more, PCA and Joint Bayesian gain little and need m
 _BATCH_SIZE = 256
 
 
-def save_model(folder: Path, encoder: Encoder, pixels: Pixels, people: Ints, device: torch.device) -> None:
+def save_model(
+    folder: Path, encoder: Encoder, pixels: Pixels, people: Ints, device: torch.device, precision: str
+) -> None:
     """Fold the encoder's batch normalisation in place, fit the scoring on these faces, and write the files.
 
-    `pixels` is (n, height, width, channels), and `people` (n,) has each face's person.
+    `pixels` is (n, height, width, channels), and `people` (n,) has each face's person, or -1 to leave it out.
     """
     fold_batch_norm(encoder.eval())
-    last_person = np.searchsorted(np.bincount(people).cumsum(), _MAX_FACES)
-    sample = np.flatnonzero(people <= last_person)
+    last_person = np.searchsorted(np.bincount(people[people >= 0]).cumsum(), _MAX_FACES)
+    sample = np.flatnonzero((people >= 0) & (people <= last_person))
     unit_heads = np.empty((len(sample), sum(encoder.heads.values())), np.float32)
     with progress_bar("Fit the scoring", len(sample)) as bar:
         for start in range(0, len(sample), _BATCH_SIZE):
             batch = sample[start : start + _BATCH_SIZE]
-            unit_heads[start : start + _BATCH_SIZE] = infer(device, encoder.unit_heads, pixels[batch])
+            unit_heads[start : start + _BATCH_SIZE] = infer(
+                device, precision, encoder.unit_heads, pixels[batch]
+            )
             bar.advance(len(batch))
     encoder.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     if encoder.fusion is not None:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
@@ -15,9 +16,11 @@ from webface.errors import WebfaceError
 from webface.model import MODELS
 from webface.model.config import TrainConfig, TrainOptions, make_config
 from webface.model.devices import choose_device, describe_device
-from webface.model.runs import CHECKPOINT_FILE, TENSORBOARD_FOLDER, Epoch, Run
+from webface.model.precision import choose_precision, precision_by_hardware
+from webface.model.runs import CHECKPOINT_FILE, TENSORBOARD_FOLDER, Epoch, Run, is_run, read_run
 from webface.model.training.distributed import process_group
 from webface.model.training.face_cache import aligned_faces
+from webface.model.training.fine_tuning import load_initial_weights, read_initial_run
 from webface.model.training.loop import Trainer
 from webface.model.training.run_folder import choose_run_folder, open_run
 from webface.model.training.save_model import save_model
@@ -40,31 +43,48 @@ def train_network(
 ) -> Run | None:
     """Train or resume a run, and return it finished. Under torchrun, all ranks but 0 return None."""
     export = read_training_manifest(export_folder)
-    held_out_people(export.people)  # refuses a dataset that is too small, before anything is written
+    held_out_people(
+        export.people, export.val_people
+    )  # refuses too small a dataset, before anything is written
     config = make_config(options, len(export.files))
     device = choose_device(device_name)
     folder = choose_run_folder(out, workspace, config, export)
+    if not (folder / CHECKPOINT_FILE).exists():
+        read_initial_run(config)
+    precision = _precision(folder, device, config, options.get("precision"))
     require_outside_inputs(workspace, folder)
     make_private(workspace)
     pixels = aligned_faces(export, MODELS[config.model].crop_spec, workspace / "cache")
-    data = TrainingSet.split(pixels, export.people)
+    data = TrainingSet.split(pixels, export.people, export.val_people)
 
     with _explain_out_of_memory(config), ExitStack() as stack:
         with process_group(device) as group:
             if not group.all_equal(f"{config} {export.sha256}".encode()):
                 raise WebfaceError("The ranks were given different exports or options.")
-            trainer = Trainer(config, data, group)
+            precision = group.broadcast(precision.encode()).decode()
+            trainer = Trainer(config, data, group, precision)
             if not group.is_main:
                 _train_on_other_rank(trainer, folder)
                 return None
-            run = stack.enter_context(open_run(folder, config, export, data))
+            run = stack.enter_context(open_run(folder, config, export, data, precision))
             run = _train_on_main_rank(trainer, run, log_epochs)
         if not run.finished:  # outside the process group, so that the other ranks need not wait
             trainer.encoder.load_state_dict(trainer.best_weights)
-            save_model(folder, trainer.encoder, data.pixels, export.people, device)
+            people = np.where(np.isin(export.people, export.val_people), -1, export.people)
+            save_model(folder, trainer.encoder, data.pixels, people, device, precision)
             run = replace(run, finished=True)
             run.save()
         return run
+
+
+def _precision(folder: Path, device: torch.device, config: TrainConfig, requested: str | None) -> str:
+    """Return the precision that the run began with, or else the requested one, or else the faster."""
+    if not is_run(folder):
+        return requested or choose_precision(device, config.model)
+    precision = read_run(folder).precision or precision_by_hardware(device)
+    if requested not in (None, precision):
+        raise WebfaceError(f"{folder} holds a run in {precision}. Choose another folder with --out.")
+    return precision
 
 
 def _train_on_main_rank(trainer: Trainer, run: Run, log_epochs: bool) -> Run:
@@ -118,13 +138,15 @@ def _train_on_other_rank(trainer: Trainer, folder: Path) -> None:
 
 
 def _resume(trainer: Trainer, path: Path) -> None:
-    """Restore every rank from the checkpoint, if there is one. Rank 0 reads and broadcasts it."""
+    """Restore every rank from the checkpoint, which rank 0 broadcasts. With none, apply `--init`."""
     group = trainer.group
     if checkpoint := group.broadcast(path.read_bytes() if group.is_main and path.exists() else b""):
         try:
             trainer.restore(parse_state(checkpoint, path))
         except (KeyError, RuntimeError, ValueError, TypeError) as error:
             raise WebfaceError(f"{path} is not a checkpoint of this run.") from error
+    elif initial_run := read_initial_run(trainer.config):
+        load_initial_weights(trainer.encoder, initial_run)
 
 
 def _log_start(trainer: Trainer, run: Run) -> None:
@@ -132,7 +154,7 @@ def _log_start(trainer: Trainer, run: Run) -> None:
     ranks = f", over {group.world_size} ranks" if group.world_size > 1 else ""
     log(
         f"Training {config.model} ({config.loss}, {config.recipe} recipe) on "
-        f"{describe_device(group.device)}{ranks}.\n"
+        f"{describe_device(group.device, trainer.precision)}{ranks}.\n"
         f"{run.faces:,} faces of {run.people:,} people, with {run.held_out_people} more people held out."
     )
     if trainer.step:

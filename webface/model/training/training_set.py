@@ -1,5 +1,6 @@
 """Split the aligned faces by person, into those to train on and those held out for validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,10 +24,10 @@ class TrainingSet:
     held_out_indices: Ints
 
     @classmethod
-    def split(cls, pixels: Pixels, people: Ints) -> "TrainingSet":
+    def split(cls, pixels: Pixels, people: Ints, val_people: Sequence[int] = ()) -> "TrainingSet":
         """Hold some people out, and give the others class ids. `people` (n,) has each face's person."""
-        held_out = held_out_people(people)
-        is_train = ~np.isin(people, held_out)
+        held_out = held_out_people(people, val_people)
+        is_train = ~np.isin(people, [*held_out, *val_people])
         labels = -1 - people
         labels[is_train] = np.unique(people[is_train], return_inverse=True)[1]
         held_out_indices = np.concatenate(
@@ -49,13 +50,17 @@ class TrainingSet:
         return mask
 
 
-def held_out_people(people: Ints) -> Ints:
-    """Return the people to hold out: a tenth of them, or a larger share of a small dataset.
+def held_out_people(people: Ints, val_people: Sequence[int] = ()) -> Ints:
+    """Return the people to validate on: the val split's, or else a tenth of all, and more of a small dataset.
 
     The choice does not depend on the seed, so all runs on one export can be compared.
     """
     face_counts = np.bincount(people)
     with_pairs = np.flatnonzero(face_counts > 1)
+    is_val = np.isin(with_pairs, val_people)
+    if is_val.sum() >= 2 and (~is_val).sum() >= 2:
+        return with_pairs[is_val][:_MAX_HELD_OUT_PEOPLE]
+    with_pairs = with_pairs[~is_val]  # a val split with no impostor pairs to speak of is no use
     if len(with_pairs) < 4:
         raise WebfaceError(
             "Training needs at least 4 people with two or more faces each: two to train on, and two to "
