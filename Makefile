@@ -16,7 +16,7 @@ READY := .venv/ready
 COMMANDS := demo init detect embed seed assign curate export status sources review report datasheet prune
 
 # Paths reach the shell as variables, so that spaces and quotes in them stay text.
-export WORKSPACE SOURCE EXPORT RUN DATA PACK WHO
+export WORKSPACE SOURCE BASELINE EXPORT RUN DATA PACK WHO
 
 ifeq ($(GPU),1)
 GPU_EXTRA := gpu
@@ -25,7 +25,7 @@ else
 BUILDS := onnxruntime faiss-cpu
 endif
 
-.PHONY: $(COMMANDS) build crawl import forget train evaluate install browser test lint bench bench-train bench-lfw
+.PHONY: $(COMMANDS) build crawl import forget train evaluate compare install browser test lint bench bench-train bench-lfw
 .DEFAULT_GOAL := $(READY)
 
 comma := ,
@@ -58,7 +58,7 @@ install:
 	$(MAKE) $(READY)
 
 build detect embed: $(READY)
-$(filter-out detect embed,$(COMMANDS)) crawl import forget train evaluate: $(MINIMAL)
+$(filter-out detect embed,$(COMMANDS)) crawl import forget train evaluate compare: $(MINIMAL)
 
 $(COMMANDS):
 	@$(BIN)/webface $@ -w "$$WORKSPACE" $(ARGS)
@@ -76,6 +76,10 @@ train:
 evaluate:
 	@newest=$$(ls -dt -- "$$WORKSPACE"/runs/*/ 2>/dev/null | head -n 1); RUN=$${RUN:-$$newest}; \
 	$(BIN)/webface $@ "$${RUN:?there is no run yet: make train, or give RUN=folder}" -w "$$WORKSPACE" $(ARGS)
+
+compare:
+	@$(BIN)/webface $@ "$${BASELINE:?give BASELINE=export, to compare EXPORT with}" "$${EXPORT:-$$WORKSPACE/dataset}" \
+	-w "$$WORKSPACE" $(ARGS)
 
 # For the review page's tests: Debian's Chromium if we may install it, and otherwise Playwright's own.
 browser: $(READY)

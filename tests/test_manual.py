@@ -236,7 +236,9 @@ def run_command(command, site):
         del words[-2:]
     if words[1] == "build" and "--pack mine/runs/" in command:
         words += ["--method", "paper", "--skip", "labels"]  # an untrained network tells nobody apart
-    is_training = words[1] == "train"
+    if words[1] == "compare":
+        words += ["--seeds", "2"]
+    is_training = words[1] in ("train", "compare")
     result = webface(*words[1:], *(["--epochs", 0] if is_training else []), input="y\n")
     assert result.returncode == 0, f"{command}\n{result.stderr}"
     assert result.stdout, f"`{command}` printed no result."
@@ -361,8 +363,10 @@ def options_of(command):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_docs_and_a_make_target(name):
     commands = text_of("docs/reference/commands.md")
-    options_page = {"train": "training", "evaluate": "evaluation"}.get(name, "settings")
-    reference = commands + text_of(f"docs/reference/{options_page}.md")
+    pages = {"train": ["training"], "evaluate": ["evaluation"], "compare": ["training", "evaluation"]}
+    reference = commands + "".join(
+        text_of(f"docs/reference/{page}.md") for page in pages.get(name, ["settings"])
+    )
     assert f"`{name}" in commands
     assert [option for option in options_of(name) if option not in reference] == []
     assert name in make_targets()

@@ -13,14 +13,14 @@ from PIL import Image
 from scipy.io import savemat
 
 from benchmarks.lfw import independent_accuracy
-from tests.helpers import imported_by, webface
+from tests.helpers import imported_by, read_csv, webface
 from webface import pipeline
 from webface.errors import WebfaceError
 from webface.model.evaluation.clearance import check_clearance
 from webface.model.evaluation.tables import as_markdown
 from webface.model.evaluation.workers import align_faces, detect_central_faces
 from webface.model.protocols.benchmark import BenchmarkImage
-from webface.model.protocols.lfw import read_lfw
+from webface.model.protocols.lfw import _pairs_sha256, read_lfw
 from webface.model.protocols.ytf import read_ytf
 from webface.rules.names import names_sha256
 from webface.util import lfw_download
@@ -44,9 +44,26 @@ def test_a_run_gets_five_schemes_a_table_json_and_a_plot(run, lfw, work):
     assert report["lfw"]["A"]["se"] == pytest.approx(np.std(report["lfw"]["A"]["folds"], ddof=1) / 3**0.5)
     assert {figures["cleared"] for figures in report["lfw"].values()} == {False}
     assert json.loads((folder / "results.json").read_text()) == report
-    row = rf"\| E +\| {report['lfw']['E']['accuracy']:.2f} ± [\d.]+ +\| 97.73 ± 0.31 \(Yi\) .*\| no +\|"
-    assert re.search(row, (folder / "results.md").read_text())
+    tables = (folder / "results.md").read_text()
+    assert re.search(rf"\| E +\| {report['lfw']['E']['accuracy']:.2f} ± [\d.]+ .*\| no +\|", tables)
+    assert tables.startswith("## The folder lfw, the pairs of pairs.txt")
+    assert not re.search("LFW|Yi", tables)
+    scores = read_csv(folder / "scores-lfw.csv")
+    assert [row["same"] for row in scores] == (["1"] * 12 + ["0"] * 12) * 3
+    assert list(scores[0])[3:] == [f"{run.folder.name} {scheme}" for scheme in "ABCDE"]
+    assert read_csv(folder / "roc-lfw.csv")[-1]["far"] == "1"
     assert Image.open(folder / "roc-lfw.png").size == (960, 600)
+
+
+def test_lfw_itself_has_the_papers_figures_and_is_cleared_by_its_list(run, lfw, work, tmp_path, monkeypatch):
+    benchmark = read_lfw(lfw / "lfw", lfw / "pairs.txt")
+    monkeypatch.setattr("webface.model.protocols.lfw._VIEW_2", _pairs_sha256(benchmark))
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    cleared = {"benchmarks_cleared": [{"name": "LFW", "sha256": lfw_download.PEOPLE_SHA256}]}
+    (folder / "dataset.json").write_text(json.dumps(run.read("dataset.json") | cleared))
+    tables = as_markdown(pipeline.evaluate([run.folder, folder], work, lfw=lfw))
+    assert re.search(r"(?s)## LFW View 2.*97.73 ± 0.31 \(Yi\)[^\n]*\| yes", tables)
+    assert "needs more seeds" in tables  # two single runs settle nothing
 
 
 def test_a_pack_has_no_b_or_c_and_agrees_with_an_independent_implementation(pack, run, lfw, work):
@@ -220,7 +237,7 @@ def test_a_bin_set_is_scored_as_it_is_aligned(pack, run, lfw, work, tmp_path):
     ("left_out", "trained_on", "verdict"),
     [
         ("the folder", "Al Test", "yes"),
-        ("all of LFW", "Al Test", "yes"),
+        ("all of LFW", "Al Test", "no"),  # these are not LFW's people
         ("others", "Al Test", "no"),
         ("others", "person 13", "no: 1 shared"),
         ("all of LFW", "Person 13", "no: 1 shared"),

@@ -1,4 +1,5 @@
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,71 @@ def test_youtube_faces_real_splits_are_ten_folds_of_250_and_250():
     rows = read_splits(protocol_file("ytf-splits.txt"))
     assert np.bincount([2 * (fold - 1) + same for fold, _, _, same in rows]).tolist() == [250] * 20
     assert rows[0] == (1, "Sadie_Frost/1", "Sadie_Frost/5", True)
+
+
+def test_youtube_faces_corrected_splits_give_the_corrected_label(scratch):
+    scratch.write_text(
+        "split, pair, first, second, original, corrected\n1, 1, A/1, A/2, 1, 0\n2, 1, B/1, B/2, 1, 1"
+    )
+    assert [pair.same for pair in read_splits(scratch)] == [False, True]
+
+
+def test_view_2_is_known_as_a_list_of_paths_too(empty_lfw, scratch):
+    view_2 = read_lfw(empty_lfw, protocol_file("pairs.txt"))
+    files = np.array([image.source.relative_to(empty_lfw) for image in view_2.images])
+    rows = zip(files[view_2.protocol.templates], view_2.protocol.same, strict=True)
+    scratch.write_text("".join(f"{first} {second} {int(same)}\n" for (first, second), same in rows))
+    assert read_lfw(empty_lfw, scratch).title == "LFW View 2"
+
+
+@pytest.fixture(scope="module")
+def own_images(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own")
+    for person in ("Al Test", "Bo Test"):
+        (folder / person).mkdir()
+        for file in ("1.png", "2.webp"):
+            (folder / person / file).touch()
+    return folder
+
+
+OWN_PAIRS = """\
+Al Test/1.png,Al Test/2.webp,1
+Al Test/1.png,Bo Test/1.png,0
+Bo Test/1.png,Bo Test/2.webp,1
+Al Test/2.webp,Bo Test/2.webp,0
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        OWN_PAIRS,
+        "first,second,same\n" + OWN_PAIRS,
+        OWN_PAIRS.replace(",", "\t").replace("/", "\\"),
+        re.sub(r"(\w+ Test/[^,]+),", r'"\1"  ', OWN_PAIRS),
+    ],
+    ids=["bare", "header", "windows", "spaces"],
+)
+def test_a_list_of_paths_reads_the_same_however_it_was_saved(own_images, scratch, text):
+    scratch.write_text(text)
+    pairs = read_lfw(own_images, scratch).protocol
+    assert pairs.templates.tolist() == [[0, 1], [0, 2], [2, 3], [1, 3]]
+    assert (pairs.same.tolist(), pairs.folds.tolist()) == ([True, False] * 2, [0, 0, 1, 1])
+    assert pairs.people.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (",1\n", ",maybe\n", "line 1: expected 'path path 1'"),
+        ("Bo Test/2.webp,1", "Bo Test/3.webp,1", r"3\.webp is missing.*line 3"),
+        (",0\n", ",1\n", "3 matched and 1 mismatched"),
+    ],
+)
+def test_a_mistake_in_a_list_of_paths_is_named(own_images, scratch, old, new, message):
+    scratch.write_text(OWN_PAIRS.replace(old, new, 1))
+    with pytest.raises(WebfaceError, match=message):
+        read_lfw(own_images, scratch)
 
 
 @given(
@@ -140,6 +206,11 @@ def test_a_bin_set_that_names_code_or_has_a_wrong_count_is_refused(scratch):
     with pytest.raises(WebfaceError, match=r"asks for os\.mkdir"):
         read_bin(scratch)
     assert not marker.exists()
-    scratch.write_bytes(pickle.dumps((IMAGES[1:], SAME)))
-    with pytest.raises(WebfaceError, match="23 images and 12 labels"):
-        read_bin(scratch)
+    for content, message in [
+        ((IMAGES[1:], SAME), "23 images and 12 labels"),
+        ((IMAGES[:8], SAME[:4]), "4 pairs, and needs at least 10"),
+        ((IMAGES, [True] * 12), "no mismatched pair"),
+    ]:
+        scratch.write_bytes(pickle.dumps(content))
+        with pytest.raises(WebfaceError, match=message):
+            read_bin(scratch)

@@ -10,7 +10,8 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import roc_curve
 
 from webface.model.protocols.benchmark import Pairs, Trial, Trials
-from webface.model.scoring import open_set, schemes, verification
+from webface.model.scoring import blocks, open_set, schemes, verification
+from webface.model.scoring.intervals import difference_interval
 from webface.model.scoring.joint_bayesian import JointBayesian
 from webface.model.scoring.pca import Pca
 from webface.model.scoring.rates import best_threshold, equal_error_accuracy, tar_at_far
@@ -169,7 +170,7 @@ def test_the_paired_difference_has_students_interval_and_the_mean_its_standard_e
         for noise in (0.3, 0.6)
     )
     interval = stats.ttest_rel(result.fold_accuracies, baseline.fold_accuracies).confidence_interval()
-    assert result.paired_difference(baseline) == pytest.approx(
+    assert difference_interval(result.fold_accuracies[None], baseline.fold_accuracies[None]) == pytest.approx(
         (result.accuracy - baseline.accuracy, *interval)
     )
     assert result.standard_error == pytest.approx(stats.sem(result.fold_accuracies))
@@ -180,7 +181,7 @@ def test_the_paired_difference_has_students_interval_and_the_mean_its_standard_e
 
 
 def test_blufr_in_blocks_equals_blufr_on_the_whole_matrix(monkeypatch):
-    monkeypatch.setattr(open_set, "_BLOCK_ROWS", 37)
+    monkeypatch.setattr(blocks, "_BLOCK_ROWS", 37)
     rng = np.random.default_rng(0)
     people = rng.permutation(np.concatenate([rng.integers(0, 400, 900), np.full(90, 399)]))
     embeddings, trials, direct = faces_of(people)[0], [], []

@@ -10,7 +10,7 @@ from webface.rules.reasons import Reason
 from webface.util.text import printable
 
 if TYPE_CHECKING:
-    from webface.pipeline import Built, Evaluation, Funnel, Preview, Run, SourceSummary
+    from webface.pipeline import Built, Comparison, Evaluation, Funnel, Preview, Run, SourceSummary
 
 _NAMES_SHOWN = 8
 
@@ -161,7 +161,15 @@ def show_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
     from webface.util.console import log
 
     print(json.dumps(evaluation.as_json(), indent=2) if as_json else printable(as_markdown(evaluation)))
-    log(f"The tables, the JSON and the ROC plots are in {evaluation.folder}")
+    log(f"The tables, the JSON, the scores and the ROC curves are in {evaluation.folder}")
+
+
+def show_comparison(comparison: "Comparison", as_json: bool) -> None:
+    from webface.model.evaluation.comparison_report import as_markdown
+    from webface.util.console import log
+
+    print(json.dumps(comparison.as_json(), indent=2) if as_json else printable(as_markdown(comparison)))
+    log(f"The table, the JSON and the plot are in {comparison.folder}")
 
 
 def show_address(address: str) -> None:

@@ -352,5 +352,5 @@ def prune(
     print(f"{pruned.photos:,} photos and {pruned.embeddings:,} embeddings {verb} {done}.")
 
 
-for _command in (model_commands.train, model_commands.evaluate):
+for _command in (model_commands.train, model_commands.evaluate, model_commands.compare):
     app.command()(_command)

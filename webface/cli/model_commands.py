@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from webface.cli import options as o
-from webface.cli.display import show_evaluation, show_run
+from webface.cli.display import show_comparison, show_evaluation, show_run
 from webface.model import KEPT_EPOCHS, MODELS, PRECISIONS, RECIPES
 
 # Training
@@ -26,8 +26,12 @@ Init = Annotated[Path | None, o.option("Start from this run's network.", "RUN")]
 Precision = Annotated[str | None, o.option("Default: the faster one here.", "|".join(PRECISIONS))]
 
 # Benchmarks
-Lfw = Annotated[Path | None, o.option("LFW's folder. Default: download it.", "DIR")]
-Pairs = Annotated[Path | None, o.option("LFW's pairs.txt. Default: download it.", "FILE")]
+Lfw = Annotated[
+    Path | None, o.option("LFW's folder, or that of your own pairs. Default: download LFW.", "DIR")
+]
+Pairs = Annotated[
+    Path | None, o.option("LFW's pairs.txt, or lines of 'path path 0|1'. Default: LFW's.", "FILE")
+]
 Blufr = Annotated[Path | None, o.option("Also run BLUFR, from blufr_lfw_config.mat.", "FILE")]
 Ytf = Annotated[Path | None, o.option("YouTube Faces: holds frame_images_DB and splits.txt.", "DIR")]
 YtfSplits = Annotated[Path | None, o.option("Its splits.txt, if that is elsewhere.", "FILE")]
@@ -36,6 +40,10 @@ Bins = Annotated[
     typer.Option("--bin", metavar="FILE", help="A set in InsightFace's format. It can be repeated."),
 ]
 HeldOut = Annotated[Path | None, o.option("An export's own verification set.", "EXPORT")]
+Folders = Annotated[
+    Path | None, o.option("All pairs of a folder per person, or of an export's test split.", "DIR")
+]
+GroupBy = Annotated[str | None, o.option("Give each group's error rates at one threshold.", "COLUMN")]
 Mirror = Annotated[bool, typer.Option("--mirror", help="Also score with mirror images averaged in.")]
 Pack = Annotated[
     str | None, o.option("The pack that finds the faces for an .onnx file, or for a moved run.", "P")
@@ -91,6 +99,8 @@ def evaluate(
     ytf_splits: YtfSplits = None,
     bins: Bins = None,
     held_out: HeldOut = None,
+    folders: Folders = None,
+    group_by: GroupBy = None,
     mirror: Mirror = False,
     pack: Pack = None,
     device: o.Device = None,
@@ -101,6 +111,47 @@ def evaluate(
     from webface import pipeline
 
     show_evaluation(pipeline.evaluate(**_given(context)), as_json)
+
+
+def compare(
+    context: typer.Context,
+    exports: Annotated[
+        list[Path], typer.Argument(metavar="EXPORT EXPORT...", help="Each is compared with the first.")
+    ],
+    workspace: o.Workspace = o.WORK,
+    seeds: Annotated[int, typer.Option(metavar="N", help="The number of runs on each export.")] = 3,
+    seed: Annotated[int | None, o.option("The first seed. Default: 0.", "N")] = None,
+    model: Model = None,
+    loss: Loss = None,
+    depth: Depth = None,
+    recipe: Recipe = None,
+    epochs: Epochs = None,
+    steps_per_epoch: Annotated[
+        int | None, o.option("Default: one pass over the largest export.", "N")
+    ] = None,
+    batch_size: BatchSize = None,
+    lr: LearningRate = None,
+    init: Init = None,
+    precision: Precision = None,
+    lfw: Lfw = None,
+    pairs: Pairs = None,
+    blufr: Blufr = None,
+    ytf: Ytf = None,
+    ytf_splits: YtfSplits = None,
+    bins: Bins = None,
+    held_out: HeldOut = None,
+    folders: Folders = None,
+    group_by: GroupBy = None,
+    mirror: Mirror = False,
+    pack: Pack = None,
+    device: o.Device = None,
+    out: Results = None,
+    as_json: o.Json = False,
+) -> None:
+    """Train on each export with the same steps and seeds, and show which gives the better network."""
+    from webface import pipeline
+
+    show_comparison(pipeline.compare(**_given(context)), as_json)
 
 
 def _given(context: typer.Context) -> dict[str, Any]:

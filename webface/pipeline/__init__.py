@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from webface.errors import DeferredError, EmptyDatasetError, WebfaceError
+    from webface.model.evaluation.comparison import Comparison
     from webface.model.evaluation.results import Evaluation
     from webface.model.runs import Run
     from webface.pipeline.commands import (
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
         seed,
         train,
     )
+    from webface.pipeline.comparison import compare
     from webface.pipeline.crawl_preview import Preview
     from webface.pipeline.erasure.forget import Erasure, forget
     from webface.pipeline.erasure.prune import Pruned, prune
@@ -37,8 +39,10 @@ else:
     # Each module is loaded when it is first needed, since all of them together take two seconds.
     _NAMES_BY_MODULE = {
         "errors": "DeferredError EmptyDatasetError WebfaceError",
+        "model.evaluation.comparison": "Comparison",
         "model.evaluation.results": "Evaluation",
         "model.runs": "Run",
+        "pipeline.comparison": "compare",
         "pipeline.erasure.forget": "Erasure forget",
         "pipeline.erasure.prune": "Pruned prune",
         "pipeline.evaluation": "evaluate",
@@ -62,6 +66,7 @@ else:
 
 __all__ = [
     "Built",
+    "Comparison",
     "DeferredError",
     "EmptyDatasetError",
     "Erasure",
@@ -75,6 +80,7 @@ __all__ = [
     "WebfaceError",
     "assign",
     "build",
+    "compare",
     "crawl",
     "curate",
     "datasheet",

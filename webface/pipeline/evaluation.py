@@ -8,8 +8,9 @@ from webface.db.workspace import DEFAULT_WORKSPACE, SETTINGS_FILE, from_setting
 from webface.errors import WebfaceError
 from webface.model.api import require_torch
 from webface.model.evaluation.embedders import MIN_FACE, Embedder, FaceLocator, PackEmbedder
-from webface.model.evaluation.report import require_evaluation_folder, write_report
+from webface.model.evaluation.report import write_report
 from webface.model.evaluation.results import Evaluation, score_network
+from webface.model.evaluation.results_folder import default_folder, inputs_sha256, require_results_folder
 from webface.model.protocols.selection import read_benchmarks
 from webface.model.runs import DATASET_FILE, ONNX_FILE, Run, is_run, read_finished_run
 from webface.pipeline.read_only import finish_erasing
@@ -38,6 +39,8 @@ def evaluate(
     ytf_splits: Location | None = None,
     bins: Sequence[Location] = (),
     held_out: Location | None = None,
+    folders: Location | None = None,
+    group_by: str | None = None,
     mirror: bool = False,
     pack: Location | None = None,
     device: Device | None = None,
@@ -51,13 +54,15 @@ def evaluate(
         networks: Runs' folders, packs' folders or names, or recognisers' .onnx files. Each later one is
             compared with the first.
         workspace: The workspace that holds the settings, the cache and the results.
-        lfw: LFW's folder.
-        pairs: LFW's pairs.txt.
+        lfw: LFW's folder, or the folder of your own pairs' images.
+        pairs: A list in the format of LFW's pairs.txt, or with lines of `path path 0|1`.
         blufr: blufr_lfw_config.mat, to run BLUFR too.
         ytf: The folder of YouTube Faces, which holds frame_images_DB and splits.txt.
         ytf_splits: Its splits.txt, if that is elsewhere.
         bins: Verification sets in InsightFace's .bin format.
         held_out: An export that has its own verification set.
+        folders: A folder per person, or an export, whose test split is scored over all pairs.
+        group_by: A column, for each of whose values the error rates are given.
         mirror: Also score with each face's embedding averaged with its mirror image's.
         pack: The pack whose detector finds the faces for a run, if that has moved, or for an .onnx file.
         device: "cpu", "cuda" or "auto", if not the workspace's setting.
@@ -67,33 +72,36 @@ def evaluate(
     locations = [networks] if isinstance(networks, str | Path) else list(networks)
     finish_erasing(root)
     settings = load_settings(root / SETTINGS_FILE).changed({"device": device} if device else {})
-    names = _unique_names(locations)
-    folder = _path(out) or root / "evaluations" / "+".join(names).replace("/", "-")[:60]
+    names = unique_names(locations)
     # Everything is checked before the slow part.
-    require_evaluation_folder(folder)
-    require_outside_inputs(root, folder)
     candidates = [
-        _candidate(name, location, root, settings, pack)
+        open_network(name, location, root, settings, pack)
         for name, location in zip(names, locations, strict=True)
     ]
     benchmarks = read_benchmarks(
-        _path(lfw),
-        _path(pairs),
-        _path(blufr),
-        _path(ytf),
-        _path(ytf_splits),
-        [Path(file).expanduser() for file in bins],
-        _path(held_out),
+        lfw=lfw,
+        pairs=pairs,
+        blufr=blufr,
+        ytf=ytf,
+        ytf_splits=ytf_splits,
+        bins=bins,
+        held_out=held_out,
+        folders=folders,
+        group_by=group_by,
     )
+    paths = [str(Path(location).expanduser().resolve()) for location in locations]
+    sha256 = inputs_sha256([paths, mirror, pack and str(pack)], benchmarks)
+    folder = Path(out).expanduser() if out else default_folder(root / "evaluations", names, sha256)
+    require_results_folder(folder)
+    require_outside_inputs(root, folder)
     make_private(root)
-    evaluation = Evaluation(
-        [score_network(candidate, benchmarks, mirror) for candidate in candidates], folder
-    )
+    results = [score_network(candidate, benchmarks, mirror) for candidate in candidates]
+    evaluation = Evaluation(results, folder, sha256)
     write_report(evaluation)
     return evaluation
 
 
-def _candidate(
+def open_network(
     name: str, location: Location, root: Path, settings: Settings, pack: Location | None
 ) -> Embedder:
     """Open a run, a pack or an ONNX file for scoring."""
@@ -169,7 +177,7 @@ def _located(location: Location) -> Path:
     return locate_pack(path if path.exists() or path.name != str(location) else str(location))
 
 
-def _unique_names(locations: list[Location]) -> list[str]:
+def unique_names(locations: Sequence[Location]) -> list[str]:
     """Return each folder's name, with as many of its parents as it takes to tell them all apart."""
     paths = [Path(location).expanduser().resolve() for location in locations]
     if not paths or len(set(paths)) < len(paths):
@@ -178,7 +186,3 @@ def _unique_names(locations: list[Location]) -> list[str]:
     while max(Counter(names := ["/".join(path.parts[-depth:]) for path in paths]).values()) > 1:
         depth += 1
     return names
-
-
-def _path(location: Location | None) -> Path | None:
-    return None if location is None else Path(location).expanduser()

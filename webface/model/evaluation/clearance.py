@@ -36,7 +36,8 @@ def check_clearance(run: Run | None, benchmark: Benchmark) -> Clearance:
     benchmark_lists = {names_sha256(benchmark.names), names_sha256(benchmark.folder_names)}
     if benchmark.drawn_from_lfw:
         benchmark_lists.add(lfw_download.PEOPLE_SHA256)
-    was_excluded = bool(excluded_lists & benchmark_lists)
+    is_own_test_split = str(benchmark.test_split_of) == run.export and run.plan.init is None
+    was_excluded = is_own_test_split or bool(excluded_lists & benchmark_lists)
 
     if not benchmark.names:  # then any list that the export excluded may have been its people
         return Clearance(None if excluded_lists and not was_excluded else was_excluded)

@@ -1,45 +1,70 @@
-"""Write an evaluation's folder: results.md, results.json and a ROC plot per benchmark."""
+"""Write an evaluation's folder: the tables, the JSON, and each benchmark's scores and ROC curves."""
 
 import io
-import json
 import warnings
-from pathlib import Path
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from webface.errors import WebfaceError
-from webface.model.evaluation.results import GENERATOR, Evaluation, NetworkResult
+from webface.model.evaluation.results import Evaluation, NetworkResult, SchemeResult
+from webface.model.evaluation.results_folder import write_results
 from webface.model.evaluation.tables import as_markdown
-from webface.util.files import write_atomic
+from webface.model.scoring.verification import VerificationResult
+from webface.util.tables import csv_line
 
-_REPORT_FILES = ("results.json", "results.md", "roc-*.png")
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
-def require_evaluation_folder(folder: Path) -> None:
-    """Raise an error if writing a report here would overwrite anything but an earlier report."""
-    if folder.exists() and not folder.is_dir():
-        raise WebfaceError(f"Cannot write the results to {folder}: it is a file.")
-    existing = [path for pattern in _REPORT_FILES for path in folder.glob(pattern)]
-    if existing and _earlier_benchmarks(folder) is None:
-        raise WebfaceError(f"{existing[0]} is not from `webface evaluate`. Choose another folder with --out.")
-
-
 def write_report(evaluation: Evaluation) -> None:
-    folder = evaluation.folder
-    for key in _earlier_benchmarks(folder) or []:  # an old plot would be mistaken for one of these results
-        (folder / Path(f"roc-{key}.png").name).unlink(missing_ok=True)
-    write_atomic(folder / "results.json", json.dumps(evaluation.as_json(), indent=2).encode() + b"\n")
-    write_atomic(folder / "results.md", as_markdown(evaluation).encode())
-    for key in evaluation.results[0].benchmarks:
-        write_atomic(folder / f"roc-{key}.png", _roc_plot(evaluation.results, key))
+    networks = evaluation.results
+    files = {"results.md": as_markdown(evaluation).encode()}
+    for key in networks[0].benchmarks:
+        files[f"roc-{key}.png"] = _roc_plot(networks, key)
+        files[f"roc-{key}.csv"] = "".join(_roc_lines(networks, key)).encode()
+        if scores := "".join(_score_lines(networks, key)):
+            files[f"scores-{key}.csv"] = scores.encode()
+    write_results(evaluation.folder, evaluation.as_json(), files)
 
 
-def _earlier_benchmarks(folder: Path) -> list[str] | None:
-    """Return the keys of the benchmarks in the folder's report, or None if it holds no report of ours."""
-    try:
-        earlier = json.loads((folder / "results.json").read_bytes())
-        return list(earlier["benchmarks"]) if earlier["generator"] == GENERATOR else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+def as_png(figure: "Figure") -> bytes:
+    png = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that the font lacks
+        figure.savefig(png, format="png", dpi=120)
+    return png.getvalue()
+
+
+def _scheme_results(networks: list[NetworkResult], key: str) -> Iterator[tuple[str, str, SchemeResult]]:
+    for network in networks:
+        for scheme, result in network.benchmarks[key].schemes.items():
+            yield network.name, scheme, result
+
+
+def _roc_lines(networks: list[NetworkResult], key: str) -> Iterator[str]:
+    yield csv_line(["network", "scheme", "far", "tar"])
+    for name, scheme, result in _scheme_results(networks, key):
+        for far, tar in zip(*result.roc(), strict=True):
+            yield csv_line([name, scheme, f"{far:.6g}", f"{tar:.6g}"])
+
+
+def _score_lines(networks: list[NetworkResult], key: str) -> Iterator[str]:
+    """Yield a row for each listed pair, with its number and no name, so that erasure has nothing to find."""
+    results = {
+        f"{name} {scheme}": result
+        for name, scheme, result in _scheme_results(networks, key)
+        if isinstance(result, VerificationResult)
+    }
+    if results:
+        pairs = next(iter(results.values())).pairs
+        yield csv_line(["pair", "fold", "same", *results])
+        columns = [
+            pairs.folds + 1,
+            pairs.same.astype(int),
+            *(result.scores.round(6) for result in results.values()),
+        ]
+        for number, row in enumerate(zip(*(column.tolist() for column in columns), strict=True), 1):
+            yield csv_line([number, *row])
 
 
 def _roc_plot(results: list[NetworkResult], key: str) -> bytes:
@@ -67,7 +92,4 @@ def _roc_plot(results: list[NetworkResult], key: str) -> bytes:
     axes.set_title(results[0].benchmarks[key].title, parse_math=False)
     for text in axes.legend(axes.lines, labels, fontsize="small").get_texts():
         text.set_parse_math(False)
-    png = io.BytesIO()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that the font lacks
-        figure.savefig(png, format="png", dpi=120)
-    return png.getvalue()
+    return as_png(figure)

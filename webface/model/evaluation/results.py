@@ -1,23 +1,28 @@
 """Score networks on benchmarks, compare them, and convert the results to JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from webface.model.evaluation.clearance import Clearance, check_clearance
 from webface.model.evaluation.embedders import Embedder
-from webface.model.protocols.benchmark import Benchmark, Trials
+from webface.model.protocols.benchmark import AllPairs, Benchmark, Trials
 from webface.model.runs import Run
+from webface.model.scoring.all_pairs import AllPairsResult, score_all_pairs
+from webface.model.scoring.intervals import difference_interval
 from webface.model.scoring.open_set import OpenSetResult, run_trials
 from webface.model.scoring.schemes import cosine, fixed_scorers
 from webface.model.scoring.verification import FARS, VerificationResult, verify
+from webface.util.arrays import Floats
 from webface.util.console import log
 
 GENERATOR = "webface"  # marks a results.json as ours
 PAIR_COUNTS = (200, 1000, 2000, 4000)  # the columns of Ni's table of accuracy by number of pairs
 
-SchemeResult = VerificationResult | OpenSetResult
+SchemeResult = VerificationResult | AllPairsResult | OpenSetResult
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,12 @@ class BenchmarkResult:
     """One network's results on one benchmark."""
 
     title: str
+    is_published: bool  # the papers' figures apply to it
     images: int
     no_face: int  # how many images had no face in their centre
     clearance: Clearance
     schemes: Mapping[str, SchemeResult]  # by the scheme's letter
-    variants: dict[str, dict[str, VerificationResult]]  # likewise for "mirrored", and a fused model's parts
+    variants: dict[str, Mapping[str, SchemeResult]]  # likewise for "mirrored", and a fused model's parts
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class NetworkResult:
 
 @dataclass(frozen=True)
 class Difference:
-    """A network's accuracy minus the first network's, with its 95% confidence interval."""
+    """A network's or an export's headline figure minus the first's, with its 95% confidence interval."""
 
     name: str
     benchmark: str
@@ -63,6 +69,7 @@ class Difference:
     difference: float
     low: float
     high: float
+    covers: str  # the sources of chance that the interval covers: "pairs", or "pairs and seeds"
 
 
 @dataclass(frozen=True)
@@ -71,25 +78,51 @@ class Evaluation:
 
     results: list[NetworkResult]
     folder: Path  # holds the tables, the JSON and the plots
+    inputs_sha256: str  # of the networks and the benchmarks
 
     def differences(self) -> list[Difference]:
-        """Compare each later network with the first, in every verification scheme that both have."""
+        """Compare each later network with the first. The intervals say nothing of another training run."""
         first, *others = self.results
-        differences = []
-        for network in others:
-            for key, benchmark in network.benchmarks.items():
-                for scheme, result in benchmark.schemes.items():
-                    baseline = first.benchmarks[key].schemes.get(scheme)
-                    if isinstance(result, VerificationResult) and isinstance(baseline, VerificationResult):
-                        difference = result.paired_difference(baseline)
-                        differences.append(Difference(network.name, key, scheme, *difference))
-        return differences
+        return [row for network in others for row in differences(network.name, [network], [first])]
 
     def as_json(self) -> dict[str, Any]:
         """Return results.json's content: the first network at the top level, and the rest under "others"."""
         first, *others = (result.as_json() for result in self.results)
         differences = [asdict(difference) for difference in self.differences()]
-        return {"generator": GENERATOR} | first | {"others": others, "differences": differences}
+        header = {"generator": GENERATOR, "inputs_sha256": self.inputs_sha256}
+        return header | first | {"others": others, "differences": differences}
+
+
+def headline(result: SchemeResult) -> tuple[str, Floats] | None:
+    """Return the name of the figure by which networks are compared, and its value in each fold."""
+    if isinstance(result, VerificationResult):
+        return "Accuracy", result.fold_accuracies
+    if isinstance(result, AllPairsResult):
+        return f"TAR {result.operating_point.far}%", result.fold_tars
+    return None  # BLUFR's trials overlap
+
+
+def fold_figures(networks: Sequence[NetworkResult], key: str, scheme: str) -> Floats | None:
+    """Return the headline figures (networks, folds), or None unless every network has them."""
+    results = [network.benchmarks[key].schemes.get(scheme) for network in networks]
+    figures = [named[1] for result in results if result and (named := headline(result))]
+    return np.array(figures) if len(figures) == len(networks) else None
+
+
+def differences(
+    name: str, runs: Sequence[NetworkResult], baseline: Sequence[NetworkResult]
+) -> list[Difference]:
+    """Compare the runs with the baseline's, in every scheme that all of them have."""
+    covers = "pairs and seeds" if len(runs) > 1 else "pairs"
+    rows = []
+    for key, benchmark in runs[0].benchmarks.items():
+        for scheme in benchmark.schemes:
+            figures, baseline_figures = (fold_figures(side, key, scheme) for side in (runs, baseline))
+            if figures is not None and baseline_figures is not None:
+                rows.append(
+                    Difference(name, key, scheme, *difference_interval(figures, baseline_figures), covers)
+                )
+    return rows
 
 
 def score_network(network: Embedder, benchmarks: list[Benchmark], mirror: bool) -> NetworkResult:
@@ -105,20 +138,31 @@ def _score_benchmark(network: Embedder, benchmark: Benchmark, mirror: bool) -> B
     # Yi et al. report only schemes A, D and E on YouTube Faces.
     scorers = fixed_scorers(None if benchmark.key == "ytf" else network.scoring_model)
     protocol = benchmark.protocol
-    schemes: Mapping[str, SchemeResult]
+
+    def score(vectors: Floats, is_part: bool = False) -> Mapping[str, SchemeResult]:
+        chosen = fixed_scorers(None) if is_part else scorers
+        if isinstance(protocol, Trials):
+            return run_trials(vectors, protocol, chosen)
+        if isinstance(protocol, AllPairs):
+            return {scheme: score_all_pairs(vectors, protocol, scorer) for scheme, scorer in chosen.items()}
+        return verify(vectors, protocol, chosen, fit_on_folds=not is_part)
+
     variants = {}
-    if isinstance(protocol, Trials):
-        schemes = run_trials(embeddings.vectors, protocol, scorers)
-    else:
-        for name, part in embeddings.parts.items():
-            variants[name] = verify(part, protocol, {"A": cosine}, fit_on_folds=False)
+    if not isinstance(protocol, Trials):
+        variants = {name: score(part, is_part=True) for name, part in embeddings.parts.items()}
         if mirror:
             mirrored = network.embed(benchmark.images, mirrored=True)
             averaged, _ = cosine(embeddings.vectors + mirrored.vectors)  # scales them to unit length
-            variants["mirrored"] = verify(averaged, protocol, scorers)
-        schemes = verify(embeddings.vectors, protocol, scorers)
-    images = len(benchmark.images)
-    return BenchmarkResult(benchmark.title, images, embeddings.no_face, clearance, schemes, variants)
+            variants["mirrored"] = score(averaged)
+    return BenchmarkResult(
+        benchmark.title,
+        benchmark.is_published,
+        len(benchmark.images),
+        embeddings.no_face,
+        clearance,
+        score(embeddings.vectors),
+        variants,
+    )
 
 
 def _schemes_json(schemes: Mapping[str, SchemeResult], clearance: Clearance) -> dict[str, Any]:
@@ -130,6 +174,16 @@ def _schemes_json(schemes: Mapping[str, SchemeResult], clearance: Clearance) -> 
 def _metrics_json(result: SchemeResult) -> dict[str, Any]:
     if isinstance(result, OpenSetResult):
         return {"vr": result.vr, "dir": result.dir, "genuine_pairs": result.genuine_pairs}
+    point = result.operating_point
+    by_group = {"by_group": asdict(point)} if point.groups else {}
+    if isinstance(result, AllPairsResult):
+        return {
+            "tar": {as_decimal(far): tar for far, tar in result.tars.items()},
+            "rank_1": result.rank_1,
+            "open_set": {as_decimal(far): rate for far, rate in result.dirs.items()},
+            "genuine_pairs": result.genuine_pairs,
+            "impostor_pairs": result.impostor_pairs,
+        } | by_group
     by_pairs = {}
     for count in PAIR_COUNTS:
         if sampled := result.sampled_accuracy(count):
@@ -141,11 +195,17 @@ def _metrics_json(result: SchemeResult) -> dict[str, Any]:
         "folds": result.fold_accuracies.tolist(),
         "tar": {str(far): result.tar(far) for far in FARS},
         "by_pairs": by_pairs,
-    }
+    } | by_group
+
+
+def as_decimal(rate: float) -> str:
+    """Return "0.00001" rather than "1e-05"."""
+    return np.format_float_positional(rate, trim="-")
 
 
 def _training_json(run: Run) -> dict[str, Any]:
     return asdict(run.plan) | {
+        "precision": run.precision,
         "people": run.people,
         "faces": run.faces,
         "chosen_epoch": run.best.number,

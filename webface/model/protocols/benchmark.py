@@ -6,11 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from webface.errors import WebfaceError
 from webface.util.arrays import Bools, Ints
 from webface.util.files import read_text, visible_entries
 
 FaceBox = tuple[float, float, float, float]  # left, top, right, bottom
+Groups = NDArray[np.str_]  # a value of the `--group-by` column for each item, or "" for none
+FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,15 @@ class Pairs:
     templates: Ints  # (pairs, 2): the two templates of each pair
     same: Bools  # (pairs,): whether both show one person
     folds: Ints  # (pairs,): each pair's fold, from 0
+    groups: Groups | None = None  # (pairs,)
+
+
+@dataclass(frozen=True)
+class AllPairs:
+    """A protocol that verifies every pair of images, and identifies each image among all the people."""
+
+    people: Ints  # (images,): each image's person, in ascending order
+    groups: Groups | None = None  # (images,)
 
 
 @dataclass(frozen=True)
@@ -65,10 +79,21 @@ class Benchmark:
     key: str  # in results.json
     title: str  # in the tables
     images: list[BenchmarkImage]
-    protocol: Pairs | Trials
+    protocol: Pairs | AllPairs | Trials
     names: tuple[str, ...] = ()  # of the people that the protocol uses, if it names them
     folder_names: tuple[str, ...] = ()  # of all people in its folder: the list that --exclude reads from it
     drawn_from_lfw: bool = True  # so excluding LFW's people from a dataset excludes these too
+    is_published: bool = True  # it is the benchmark for which the papers give figures under this key
+    test_split_of: Path | None = None  # the export
+
+
+def balanced_folds(same: Bools) -> Ints:
+    """Return folds for a list that has none: each is a tenth of the matched pairs and of the mismatched."""
+    count = min(FOLDS, same.sum(), (~same).sum())
+    folds = np.zeros(len(same), np.int64)
+    for kind in (same, ~same):
+        folds[kind] = np.arange(kind.sum()) * count // kind.sum()
+    return folds
 
 
 def people_in(folder: Path) -> tuple[str, ...]:

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from webface.errors import WebfaceError
-from webface.model.protocols.benchmark import Benchmark, BenchmarkImage, Pairs, require_file
+from webface.model.protocols.benchmark import FOLDS, Benchmark, BenchmarkImage, Pairs, require_file
 
-_FOLDS = 10
 _DRAWN_FROM_LFW = ("lfw", "calfw", "cplfw")
 
 
@@ -26,17 +25,22 @@ def read_bin(path: Path) -> Benchmark:
         same = np.array(_as_labels(pickled_labels), bool)
     except Exception as error:  # A damaged pickle can raise nearly any exception.
         raise WebfaceError(f"{path} is not a verification set in InsightFace's format: {error}") from error
-    if len(encoded) != 2 * len(same) or len(same) < _FOLDS or same.all() or not same.any():
+    if len(encoded) != 2 * len(same):
         raise WebfaceError(
-            f"{path} has {len(encoded):,} images and {len(same):,} labels. It needs two images per label, "
-            f"and at least {_FOLDS} labels, with both matched and mismatched pairs."
+            f"{path} has {len(encoded):,} images and {len(same):,} labels, not two images per label."
+        )
+    if len(same) < FOLDS:
+        raise WebfaceError(f"{path} has {len(same)} pairs, and needs at least {FOLDS}: one for each fold.")
+    if same.all() or not same.any():
+        raise WebfaceError(
+            f"{path} has no {'mismatched' if same.all() else 'matched'} pair, and needs both kinds."
         )
     images = [
         BenchmarkImage(f"number {number} in {path}", data, aligned=True)
         for number, data in enumerate(encoded, 1)
     ]
     indices = np.arange(len(images))
-    folds = np.repeat(np.arange(_FOLDS), [len(fold) for fold in np.array_split(same, _FOLDS)])
+    folds = np.repeat(np.arange(FOLDS), [len(fold) for fold in np.array_split(same, FOLDS)])
     pairs = Pairs(indices, people=None, templates=indices.reshape(-1, 2), same=same, folds=folds)
     key = f"{path.stem}.bin"
     return Benchmark(key, key, images, pairs, drawn_from_lfw=path.stem.lower() in _DRAWN_FROM_LFW)

@@ -1,5 +1,7 @@
 """Labeled Faces in the Wild (Huang et al. 2007), and an export's verification set, which has LFW's layout."""
 
+import glob
+import hashlib
 import zipfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,18 +16,26 @@ from webface.model.protocols.benchmark import (
     Benchmark,
     BenchmarkImage,
     Pairs,
+    balanced_folds,
     cells_by_line,
     is_whole_number,
     line_error,
     people_in,
 )
+from webface.model.protocols.pair_list import is_pair_list, read_pair_list
+from webface.rules.names import names_sha256
 from webface.util import lfw_download
 from webface.util.downloads import DownloadError
+from webface.util.urls import is_image_name
 
 ImageId = tuple[str, int]  # a person's name, and the number of one of their images
 
-_FOLDS = 10
-_VIEW_2_PAIRS = 6000
+# The `_pairs_sha256` of LFW's own lists.
+_VIEW_2 = "1c630b07478ba6d7f925c379388fdf4f98f109e10698d410b853459374613a3d"
+_VIEW_1 = (
+    "20346d8890d1806679a73f877ae51085373f1fc0f8a6ad55bbbfab2c56b24db8",
+    "bea4c64a384fe76395ded1b604d44f1c5aff2650fc74d2a896172b7834647b49",
+)
 _EXPORT_ARCHIVE = "verification.zip"
 _EXPORT_PAIRS = "verification-pairs.txt"
 
@@ -62,18 +72,39 @@ def find_pairs_file(path: Path | None, lfw_folder: Path) -> Path:
 
 
 def image_in_folder(lfw_folder: Path, person: str, file: str, named_in: str) -> BenchmarkImage:
-    """Return one of a person's images. If it is missing, the error cites `named_in`."""
+    """Return one of a person's images, in any format. If it is missing, the error cites `named_in`."""
     path = lfw_folder / person / file
+    if not path.is_file():
+        others = sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
+        path = next((other for other in others if is_image_name(other.name)), path)
     if not path.is_file():
         raise WebfaceError(f"The image {path} is missing. It is named in {named_in}.")
     return BenchmarkImage(str(path), path)
 
 
-def read_lfw(lfw_folder: Path, pairs_file: Path) -> Benchmark:
-    """Read a pairs file, whose images lie in a folder of people."""
-    is_export = (lfw_folder / "manifest.csv").exists()
-    find_image = partial(image_in_folder, lfw_folder)
-    return _read_benchmark(pairs_file, find_image, people_in(lfw_folder), may_be_view_2=not is_export)
+def read_lfw(lfw_folder: Path, pairs_file: Path, group_by: str | None = None) -> Benchmark:
+    """Read a pairs file in LFW's format, or a list of paths. Only LFW's own pairs or people get its name."""
+    if is_pair_list(pairs_file):
+        benchmark = read_pair_list(lfw_folder, pairs_file, group_by)
+    else:
+        benchmark = _read_benchmark(pairs_file, partial(image_in_folder, lfw_folder), people_in(lfw_folder))
+    pairs_sha256 = _pairs_sha256(benchmark)
+    if pairs_sha256 == _VIEW_2:
+        return replace(benchmark, title="LFW View 2")
+    is_lfw = pairs_sha256 in _VIEW_1 or names_sha256(benchmark.folder_names) == lfw_download.PEOPLE_SHA256
+    folder_name = "LFW" if is_lfw else f"The folder {lfw_folder.resolve().name}"
+    title = f"{folder_name}, the pairs of {pairs_file.name}"
+    return replace(benchmark, title=title, drawn_from_lfw=is_lfw, is_published=False)
+
+
+def _pairs_sha256(benchmark: Benchmark) -> str:
+    """Return a hash of the pairs' file names, labels and folds, however the list spells them."""
+    pairs = benchmark.protocol
+    assert isinstance(pairs, Pairs)
+    stems = np.array([Path(image.name).stem for image in benchmark.images])[pairs.templates]
+    return hashlib.sha256(
+        repr([stems.tolist(), pairs.same.tolist(), pairs.folds.tolist()]).encode()
+    ).hexdigest()
 
 
 def read_held_out(export: Path) -> Benchmark:
@@ -84,7 +115,10 @@ def read_held_out(export: Path) -> Benchmark:
     elif (folder / "pairs.txt").is_file():  # format 6 exported the set unpacked
         benchmark = read_lfw(folder, folder / "pairs.txt")
     else:
-        raise WebfaceError(f"{export} has no verification set. Export with --hold-out, such as 0.1.")
+        raise WebfaceError(
+            f"{export} has no verification set. Export with --hold-out, such as 0.1, "
+            "or score its test split with --folders."
+        )
     return replace(benchmark, key="held-out", title="The held-out people", drawn_from_lfw=False)
 
 
@@ -93,7 +127,7 @@ def read_pairs(path: Path) -> tuple[int, list[ImagePair]]:
     lines = cells_by_line(path)
     line_number, header = next(lines, (1, []))
     if len(header) not in (1, 2) or not all(is_whole_number(cell) and int(cell) for cell in header):
-        expected = "the number of folds and of matched pairs in each, as in '10 300'"
+        expected = "the number of folds and of matched pairs in each, as in '10 300'; or 'path path 0|1'"
         raise line_error(path, line_number, header, expected)
     fold_count = int(header[0]) if len(header) == 2 else 1
     matched_per_fold = int(header[-1])
@@ -124,7 +158,7 @@ def _read_archive(path: Path, pairs_file: Path) -> Benchmark:
             def find_image(person: str, file: str, _named_in: str) -> BenchmarkImage:
                 return BenchmarkImage(f"{path}#{person}/{file}", archive.read(f"{person}/{file}"))
 
-            return _read_benchmark(pairs_file, find_image, people, may_be_view_2=False)
+            return _read_benchmark(pairs_file, find_image, people)
     except (zipfile.BadZipFile, KeyError) as error:
         raise WebfaceError(f"{path} is damaged: {error}. Export again.") from error
 
@@ -133,7 +167,6 @@ def _read_benchmark(
     pairs_file: Path,
     find_image: Callable[[str, str, str], BenchmarkImage],
     folder_names: tuple[str, ...],
-    may_be_view_2: bool,
 ) -> Benchmark:
     """Read a pairs file. `find_image` is given a person, a file's name, and the line that names the file."""
     fold_count, listed_pairs = read_pairs(pairs_file)
@@ -150,13 +183,6 @@ def _read_benchmark(
     templates = np.array([[index_of[image] for image in pair.images] for pair in listed_pairs])
     same = people[templates[:, 0]] == people[templates[:, 1]]
     pair_count = len(listed_pairs)
-    if fold_count > 1:
-        folds = np.arange(pair_count) * fold_count // pair_count
-    else:  # View 1 has no folds, so each gets a tenth of the matched pairs and a tenth of the mismatched
-        matched = pair_count // 2
-        folds = np.arange(pair_count) % matched * min(_FOLDS, matched) // matched
+    folds = np.arange(pair_count) * fold_count // pair_count if fold_count > 1 else balanced_folds(same)
     pairs = Pairs(np.arange(len(images)), people, templates, same, folds)
-
-    is_view_2 = may_be_view_2 and fold_count == _FOLDS and pair_count == _VIEW_2_PAIRS
-    title = "LFW View 2" if is_view_2 else f"LFW, the pairs of {pairs_file.name}"
-    return Benchmark("lfw", title, images, pairs, names, folder_names)
+    return Benchmark("lfw", pairs_file.name, images, pairs, names, folder_names)

@@ -62,14 +62,15 @@ def read_ytf(folder: Path, splits: Path | None = None) -> Benchmark:
 
 
 def read_splits(path: Path) -> list[VideoPair]:
+    """Read splits.txt, or splits_corrected.txt, which has the corrected label after the original one."""
     pairs = []
     for index, (line_number, cells) in enumerate(cells_by_line(path)):
         if index == 0 and not any("/" in cell for cell in cells):  # the header
             continue
-        has_two_videos = len(cells) == 5 and all(video.count("/") == 1 for video in cells[2:4])
-        if not has_two_videos or not is_whole_number(cells[0]) or cells[4] not in ("0", "1"):
+        has_two_videos = len(cells) in (5, 6) and all(video.count("/") == 1 for video in cells[2:4])
+        if not has_two_videos or not is_whole_number(cells[0]) or not {*cells[4:]} <= {"0", "1"}:
             raise line_error(path, line_number, cells, "'fold, pair, Name/video, Name/video, 1 or 0'")
-        pairs.append(VideoPair(int(cells[0]), cells[2], cells[3], cells[4] == "1"))
+        pairs.append(VideoPair(int(cells[0]), cells[2], cells[3], cells[-1] == "1"))
     if len({pair.fold for pair in pairs}) < 2 or len({pair.same for pair in pairs}) < 2:
         raise WebfaceError(f"{path} needs two folds or more, with both matched and mismatched pairs.")
     return pairs

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from webface.model.protocols.benchmark import Trial, Trials
+from webface.model.scoring.blocks import count_pairs, genuine_blocks, top_impostor_scores
 from webface.model.scoring.rates import tar_at_far
 from webface.model.scoring.schemes import Scorer, fold_scorers
 from webface.util.arrays import Floats, Ints
 
 VR_FAR, DIR_FAR = 1e-3, 1e-2
 _ROC_FARS = np.logspace(-6, -2, 41)
-_BLOCK_ROWS = 512  # of the score matrix at a time; the whole matrix would take 400 MB
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,10 @@ def run_trials(embeddings: Floats, protocol: Trials, scorers: dict[str, Scorer])
 
 def _run_trial(left: Floats, right: Floats, people: Ints, trial: Trial) -> TrialResult:
     test = trial.test[np.argsort(people[trial.test], kind="stable")]
-    genuine, top_impostors, impostor_count = _score_all_pairs(left[test], right[test], people[test])
+    tested = left[test], right[test], people[test]
+    genuine = np.concatenate(list(genuine_blocks(*tested)))
+    _, impostor_count = count_pairs(people[test])
+    top_impostors = top_impostor_scores(*tested, int(_ROC_FARS[-1] * impostor_count) + 2)
     vr, *roc = (tar_at_far(genuine, top_impostors, impostor_count, far) for far in (VR_FAR, *_ROC_FARS))
 
     scores = left[trial.probes] @ right[trial.gallery].T
@@ -77,30 +80,6 @@ def _run_trial(left: Floats, right: Floats, people: Ints, trial: Trial) -> Trial
     impostor_probes = np.sort(top_scores[~is_enrolled])[::-1]
     identification_rate = tar_at_far(genuine_probes, impostor_probes, len(impostor_probes), DIR_FAR)
     return TrialResult(vr, identification_rate, roc, len(genuine))
-
-
-def _score_all_pairs(left: Floats, right: Floats, people: Ints) -> tuple[Floats, Floats, int]:
-    """Return the genuine scores, the top impostor scores in descending order, and the number of impostors.
-
-    Each unordered pair counts once. `people` must be sorted, which puts the genuine pairs near the diagonal.
-    """
-    needed = int(_ROC_FARS[-1] * len(people) ** 2 / 2) + 2  # impostor scores, for the highest FAR
-    genuine = []
-    top_impostors = np.empty(0, np.float32)
-    cutoff = np.float32(-np.inf)
-    for start in range(0, len(people), _BLOCK_ROWS):
-        row_people = people[start : start + _BLOCK_ROWS]
-        scores = left[start : start + _BLOCK_ROWS] @ right[start:].T
-        near_diagonal = scores[:, : np.searchsorted(people, row_people[-1], "right") - start]  # a view
-        same = row_people[:, None] == people[start : start + near_diagonal.shape[1]]
-        genuine.append(near_diagonal[np.triu(same, 1)])
-        near_diagonal[same | np.tril(np.ones_like(same))] = -np.inf  # leaves only new impostors in `scores`
-        top_impostors = np.concatenate([top_impostors, scores[scores > cutoff]])
-        if len(top_impostors) > 2 * needed:
-            top_impostors = np.partition(top_impostors, -needed)[-needed:]
-            cutoff = top_impostors[0]
-    impostor_count = len(people) * (len(people) - 1) // 2 - sum(map(len, genuine))
-    return np.concatenate(genuine), np.sort(top_impostors)[::-1], impostor_count
 
 
 def _mean_minus_deviation(rates: list[float | None]) -> float | None:

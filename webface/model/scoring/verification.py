@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from webface.model.protocols.benchmark import Pairs
+from webface.model.scoring.groups import GroupRates, OperatingPoint, operating_far
 from webface.model.scoring.rates import best_threshold, roc, tar_at_far
 from webface.model.scoring.schemes import Scorer, fold_scorers
 from webface.util.arrays import Bools, Floats, Ints
@@ -66,12 +66,19 @@ class VerificationResult:
         ]
         return float(np.mean(accuracies)), float(np.std(accuracies, ddof=1))
 
-    def paired_difference(self, baseline: "VerificationResult") -> tuple[float, float, float]:
-        """Return the mean gain over the baseline, fold by fold, and the ends of its 95% t-interval."""
-        differences = self.fold_accuracies - baseline.fold_accuracies
-        mean = float(differences.mean())
-        half_width = float(stdtrit(len(differences) - 1, 0.975)) * _standard_error(differences)
-        return mean, mean - half_width, mean + half_width
+    @property
+    def operating_point(self) -> OperatingPoint:
+        """One threshold for the pairs of all folds, and each group's rates there."""
+        same, groups = self.pairs.same, self.pairs.groups
+        far, false_accepts = operating_far(int((~same).sum()))
+        threshold = float(np.sort(self.scores[~same])[-false_accepts])
+        is_accepted = self.scores >= threshold
+        kinds = same, ~same, same & is_accepted, ~same & is_accepted
+        rates = {
+            group: GroupRates.count(*(int(kind[groups == group].sum()) for kind in kinds))
+            for group in sorted({*map(str, () if groups is None else groups)} - {""})
+        }
+        return OperatingPoint(far, threshold, rates)
 
 
 def verify(

@@ -75,7 +75,9 @@ def latest_benchmarks(root: Path) -> list[BenchmarkRow]:
 
 
 def _benchmark_rows(result: dict[str, Any]) -> Iterator[BenchmarkRow]:
-    def as_text(figures: dict[str, float | None]) -> str:
+    def as_text(figures: dict[str, Any]) -> str:
+        if "rank_1" in figures:
+            return f"rank 1: {figures['rank_1']:.2f}"
         if "accuracy" in figures:
             return f"{figures['accuracy']:.2f} ± {figures['se']:.2f}"
         return ", ".join(
