@@ -123,6 +123,7 @@ def test_a_list_of_paths_reads_the_same_however_it_was_saved(own_images, scratch
     [
         (",1\n", ",maybe\n", "line 1: expected 'path path 1'"),
         ("Bo Test/2.webp,1", "Bo Test/3.webp,1", r"3\.webp is missing.*line 3"),
+        ("\nAl Test/2.webp", '\n"Al Test/2.webp', "line 4"),
         (",0\n", ",1\n", "3 matched and 1 mismatched"),
     ],
 )

@@ -37,7 +37,7 @@ def test_a_run_as_a_pack_gives_the_embeddings_that_it_was_trained_to(run, lfw, t
     photo = lfw / "lfw/Person_13/Person_13_0001.jpg"
     [result] = detect_faces(Context.of(tmp_path, {"pack": run.folder}).pack, "cpu", 40, True, [(0, photo)])
     face = align(Image.open(photo), result.detections[0, 4:14].reshape(5, 2), GREY_40)
-    [expected] = infer(torch.device("cpu"), load_encoder(run), face[None].copy())
+    [expected] = infer(torch.device("cpu"), "fp32", load_encoder(run), face[None].copy())
     assert result.features[0].vector @ expected > 0.999
 
 

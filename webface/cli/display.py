@@ -150,7 +150,7 @@ def show_run(run: "Run") -> None:
     )
     print(
         f"Verification of {run.held_out_people} held-out people: {best.held_out:.1f}% "
-        f"({untrained.held_out:.1f}% untrained)."
+        f"({untrained.held_out:.1f}% {run.initial_state})."
     )
     if trouble := run.trouble():
         print(trouble)

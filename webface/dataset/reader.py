@@ -1,5 +1,7 @@
 """Read an export back: its faces, their crops and its class ids."""
 
+import struct
+import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -12,6 +14,9 @@ from webface.dataset.manifest import ManifestRow, read_manifest
 from webface.dataset.verification_set import ARCHIVE, HELD_OUT_MANIFEST, UNPACKED
 from webface.errors import WebfaceError
 from webface.util.tables import read_table, unescape_cell
+
+# What `read_crops` raises for a missing file, a damaged archive, or a key that is not in it.
+CROP_ERRORS = (OSError, KeyError, ValueError, struct.error, tarfile.TarError)
 
 
 def manifests(folder: Path) -> Iterator[tuple[Path, bool]]:

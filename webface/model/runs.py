@@ -63,6 +63,11 @@ class Run:
         return kept_epoch(self.history, self.plan.keep)
 
     @property
+    def initial_state(self) -> str:
+        """What to call epoch 0."""
+        return "at the start" if self.plan.init else "untrained"
+
+    @property
     def seconds(self) -> float:
         return sum(epoch.seconds for epoch in self.history)
 
@@ -82,7 +87,7 @@ class Run:
         if is_near_chance and (is_final or loss_has_stalled):
             symptom = f"its training accuracy is {latest.accuracy:.1f}%, and guessing gets {self.chance:.1f}%"
         elif is_final and self.best.held_out <= untrained.held_out < 100:
-            symptom = "it does no better on the held-out people than it did untrained"
+            symptom = f"it does no better on the held-out people than it did {self.initial_state}"
         else:
             return None
         advice = "It may need more epochs or more faces."

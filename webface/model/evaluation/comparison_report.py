@@ -6,7 +6,7 @@ import numpy as np
 
 from webface.model.evaluation.comparison import Comparison
 from webface.model.evaluation.report import as_png
-from webface.model.evaluation.results import Difference, headline
+from webface.model.evaluation.results import Difference
 from webface.model.evaluation.results_folder import write_results
 from webface.model.evaluation.tables import escape, markdown_table
 from webface.model.scoring.schemes import SCHEMES
@@ -24,7 +24,7 @@ def as_markdown(comparison: Comparison) -> str:
     for position, (name, runs) in enumerate(comparison.runs.items()):
         for key, scheme, figures in comparison.figures(name):
             rows[keys.index(key), scheme, position] = [
-                _title(comparison, key),
+                runs[0].benchmarks[key].headline_title,
                 scheme,
                 name,
                 f"{figures.mean():.2f} ± {figures.std(ddof=1):.2f}",
@@ -53,12 +53,6 @@ def as_markdown(comparison: Comparison) -> str:
 
 def _differences_by_row(comparison: Comparison) -> dict[tuple[str, str, str], Difference]:
     return {(row.name, row.benchmark, row.scheme): row for row in comparison.differences()}
-
-
-def _title(comparison: Comparison, key: str) -> str:
-    benchmark = comparison.baseline[0].benchmarks[key]
-    figure = headline(benchmark.schemes["A"])
-    return f"{benchmark.title}: {figure[0]}" if figure else benchmark.title
 
 
 def _difference_cells(row: Difference | None) -> list[str]:
@@ -112,7 +106,8 @@ def _plot(comparison: Comparison) -> bytes:
         axes.set(
             xlabel="Scheme. A bar that misses the dashed line is a difference, at 95% confidence.", ylabel="%"
         )
-        axes.set_title(_title(comparison, key), parse_math=False)  # a $ in a name must not start a formula
+        title = comparison.baseline[0].benchmarks[key].headline_title
+        axes.set_title(title, parse_math=False)  # a $ in a name must not start a formula
         axes.grid(axis="y", alpha=0.3)
     for text in figure.legend(dots.values(), dots, loc="outside upper center", ncols=4).get_texts():
         text.set_parse_math(False)

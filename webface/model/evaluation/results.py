@@ -37,6 +37,12 @@ class BenchmarkResult:
     schemes: Mapping[str, SchemeResult]  # by the scheme's letter
     variants: dict[str, Mapping[str, SchemeResult]]  # likewise for "mirrored", and a fused model's parts
 
+    @property
+    def headline_title(self) -> str:
+        """The title, with the name of the figure by which networks are compared."""
+        figure = headline(self.schemes["A"])
+        return f"{self.title}: {figure[0]}" if figure else self.title
+
 
 @dataclass(frozen=True)
 class NetworkResult:
@@ -96,9 +102,9 @@ class Evaluation:
 def headline(result: SchemeResult) -> tuple[str, Floats] | None:
     """Return the name of the figure by which networks are compared, and its value in each fold."""
     if isinstance(result, VerificationResult):
-        return "Accuracy", result.fold_accuracies
+        return "accuracy", result.fold_accuracies
     if isinstance(result, AllPairsResult):
-        return f"TAR {result.operating_point.far}%", result.fold_tars
+        return f"TAR at FAR {result.operating_point.far}%", result.fold_tars
     return None  # BLUFR's trials overlap
 
 

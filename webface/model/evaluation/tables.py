@@ -120,7 +120,7 @@ def _differences_section(evaluation: Evaluation) -> Iterator[str]:
     rows = [
         [
             comparison.name,
-            first.benchmarks[comparison.benchmark].title,
+            first.benchmarks[comparison.benchmark].headline_title,
             comparison.scheme,
             f"{comparison.difference:+.2f}",
             "needs more seeds"

@@ -9,7 +9,7 @@ from webface.dataset.description import Description, read_description
 from webface.dataset.file_names import MANIFEST
 from webface.dataset.formats import FORMATS
 from webface.dataset.manifest import read_manifest
-from webface.dataset.reader import read_crops
+from webface.dataset.reader import CROP_ERRORS, read_crops
 from webface.errors import WebfaceError
 from webface.model.protocols.benchmark import AllPairs, Benchmark, BenchmarkImage
 from webface.rules.names import names_sha256
@@ -73,7 +73,10 @@ def _exported_faces(folder: Path, description: Description) -> tuple[list[Face],
     files = [file for file, _ in rows]
     sources: Iterable[Path | bytes] = (folder / file for file in files)
     if FORMATS[format_name].is_packed:
-        sources = read_crops(folder, format_name, files)
+        try:
+            sources = list(read_crops(folder, format_name, files))
+        except CROP_ERRORS as error:
+            raise WebfaceError(f"The crops of {folder} cannot be read: {error}. Export again.") from error
     is_aligned = crop in ("arcface", "aligned")
     faces = []
     for (file, face), source in zip(rows, sources, strict=True):

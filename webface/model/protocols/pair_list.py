@@ -1,7 +1,8 @@
 """A user's own pairs, as lines of `path path 0|1`. A header is optional, and may name further columns."""
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ _LABELS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "fals
 def is_pair_list(path: Path) -> bool:
     """Return whether the file names image files. LFW's own format has only people and numbers."""
     require_file(path)
-    top = "".join(line for _, line in zip(range(MAX_HEADER_LINE), read_lines(path), strict=False))
+    top = "".join(islice(read_lines(path), MAX_HEADER_LINE))
     return any(map(is_image_name, re.split(r"[\s,;|\"]+", top)))
 
 
@@ -65,24 +66,21 @@ def read_pair_list(folder: Path, path: Path, group_by: str | None = None) -> Ben
 
 
 def _header_and_rows(path: Path) -> tuple[list[str], list[Record]]:
-    """Split the lines by the first delimiter that gives two images. The header is the line above them."""
+    """Return the header and the rows. They start at the first line that names an image."""
+    records = [record for record in read_records(path, _delimiter(path)) if not is_note(record[1])]
+    start = next((row for row, (_, cells) in enumerate(records) if _names_image(cells)), 0)
+    header = records[start - 1][1] if start else []
+    return [name.casefold() for name in header], [record for record in records[start:] if record[1] != header]
+
+
+def _delimiter(path: Path) -> str:
+    """Return the first delimiter with which a line near the top starts with two images."""
     for delimiter in f"{DELIMITERS} ":
-        records = list(_records(path, delimiter))
-        # No line with an image is skipped as a title, so that a malformed first pair is reported.
-        start = next((row for row, (_, cells) in enumerate(records) if _names_image(cells)), len(records))
-        if any(len(cells) > 1 and all(map(is_image_name, cells[:2])) for _, cells in records[start:][:5]):
-            header = records[start - 1][1] if start else []
-            rows = [record for record in records[start:] if record[1] != header]
-            return [name.casefold() for name in header], rows
+        with suppress(WebfaceError):  # with the wrong one, quotes seem to be misplaced
+            for _, cells in islice(read_records(path, delimiter), MAX_HEADER_LINE):
+                if len(cells) > 1 and all(map(is_image_name, cells[:2])):
+                    return delimiter
     raise WebfaceError(f"{path} needs lines of 'path path 0|1', with the two images first.")
-
-
-def _records(path: Path, delimiter: str) -> Iterator[Record]:
-    try:
-        yield from (record for record in read_records(path, delimiter) if not is_note(record[1]))
-    except WebfaceError:  # with the wrong delimiter, quotes seem to be misplaced
-        if delimiter == " ":
-            raise
 
 
 def _names_image(cells: list[str]) -> bool:

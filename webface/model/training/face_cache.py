@@ -3,8 +3,6 @@
 The libraries that alignment needs are imported late, so a machine that is given the file can do without them.
 """
 
-import struct
-import tarfile
 from functools import partial
 from pathlib import Path
 
@@ -56,7 +54,7 @@ def _align_crops(
     crop_spec: CropSpec, folder: Path, format_name: str, crops: list[tuple[str, Floats]]
 ) -> Pixels:
     """Return the aligned face of each (file, landmarks), as (n, height, width, channels). Workers run it."""
-    from webface.dataset.reader import read_crops
+    from webface.dataset.reader import CROP_ERRORS, read_crops
     from webface.vision.alignment import align
     from webface.vision.images import BrokenImageError, decode
 
@@ -65,7 +63,7 @@ def _align_crops(
         try:
             [data] = read_crops(folder, format_name, [file])
             faces.append(align(decode(data), landmarks, crop_spec))
-        except (BrokenImageError, OSError, KeyError, ValueError, struct.error, tarfile.TarError) as error:
+        except (BrokenImageError, *CROP_ERRORS) as error:
             raise WebfaceError(
                 f"The export's crop {folder / file} cannot be read: {error}. Export again."
             ) from error
