@@ -74,6 +74,10 @@ def evaluate(
     settings = load_settings(root / SETTINGS_FILE).changed({"device": device} if device else {})
     names = unique_names(locations)
     # Everything is checked before the slow part.
+    out = Path(out).expanduser() if out else None
+    if out:
+        require_results_folder(out)
+        require_outside_inputs(root, out)
     candidates = [
         open_network(name, location, root, settings, pack)
         for name, location in zip(names, locations, strict=True)
@@ -91,8 +95,7 @@ def evaluate(
     )
     paths = [str(Path(location).expanduser().resolve()) for location in locations]
     sha256 = inputs_sha256([paths, mirror, pack and str(pack)], benchmarks)
-    folder = Path(out).expanduser() if out else default_folder(root / "evaluations", names, sha256)
-    require_results_folder(folder)
+    folder = out or default_folder(root / "evaluations", names, sha256)
     require_outside_inputs(root, folder)
     make_private(root)
     results = [score_network(candidate, benchmarks, mirror) for candidate in candidates]
