@@ -89,4 +89,5 @@ def _store_megabytes(workspace: Path) -> float:
 def _stored_photos(workspace: Path) -> set[str]:
     """Return the gallery's file names for the photos that the workspace holds."""
     with closing(sqlite3.connect(workspace / "catalog.sqlite")) as db:
-        return {Path(image).name for (image,) in db.execute("SELECT image FROM links WHERE photo_id")}
+        images = db.execute("SELECT image FROM links WHERE photo_id UNION SELECT image FROM withdrawn")
+        return {Path(image).name for (image,) in images}

@@ -8,12 +8,12 @@ from sqlalchemy import Connection, delete, select
 from webface.annotate.algorithms.gallery import Seed
 from webface.annotate.algorithms.methods.consensus import Consensus
 from webface.annotate.calibrate import load_calibration
-from webface.annotate.galleries import load_photos_gallery, load_subject_gallery
+from webface.annotate.galleries import LoadedGallery, load_photos_gallery, load_subject_gallery
 from webface.annotate.overrides import SeedOverrides
 from webface.annotate.seed import find_seed
 from webface.db import queries as q
 from webface.db import schema as s
-from webface.db.embeddings import as_embeddings, stored_embedding
+from webface.db.embeddings import as_embeddings, decode_embeddings, stored_embedding
 from webface.db.pending_work import invalidate_assignments
 from webface.db.sql import count, is_in
 from webface.rules.reasons import Reason
@@ -23,8 +23,15 @@ _FALSE_MATCHES = 0.1  # to expect in one search of the whole catalog; each erase
 _BATCH = 10_000  # faces
 
 
-def seed_centroids(db: Connection, subject_ids: list[int], former_photo_ids: list[int]) -> list[Floats]:
-    """Return the whitened centroids (d,) of a person's seeds, or none if the workspace is not calibrated.
+class Centroid(NamedTuple):
+    """A seed's centroid (d,), with the pack's own embeddings and with whitened ones."""
+
+    raw: Floats
+    whitened: Floats
+
+
+def seed_centroids(db: Connection, subject_ids: list[int], former_photo_ids: list[int]) -> list[Centroid]:
+    """Return the centroids of a person's seeds, or none if the workspace is not calibrated.
 
     For somebody whom no source lists any more, they come from the photos that used to tag them. The seeds are
     computed again, since an erasure or an edit just before may have invalidated the stored ones.
@@ -36,16 +43,19 @@ def seed_centroids(db: Connection, subject_ids: list[int], former_photo_ids: lis
     seeds = []
     for subject_id in subject_ids:
         loaded = load_subject_gallery(db, subject_id, whitening, overrides)
-        seeds.append((loaded.gallery, find_seed(db, subject_id, loaded, method, overrides)))
+        seeds.append((loaded, find_seed(db, subject_id, loaded, method, overrides)))
     if not subject_ids:
-        gallery = load_photos_gallery(db, former_photo_ids, whitening)
-        if len(gallery.photo):
-            seeds.append((gallery, method.draft_seed(gallery)))
-    return [
-        l2_normalise(gallery.embeddings[seed.members].sum(axis=0))
-        for gallery, seed in seeds
-        if isinstance(seed, Seed)
-    ]
+        loaded = load_photos_gallery(db, former_photo_ids, whitening)
+        if len(loaded.face_ids):
+            seeds.append((loaded, method.draft_seed(loaded.gallery)))
+    return [_centroid(db, loaded, seed) for loaded, seed in seeds if isinstance(seed, Seed)]
+
+
+def _centroid(db: Connection, loaded: LoadedGallery, seed: Seed) -> Centroid:
+    is_member = is_in(s.embeddings.c.face_id, loaded.face_ids[seed.members].tolist())
+    raw = decode_embeddings(db.scalars(select(stored_embedding).where(is_member)).all())
+    whitened = loaded.gallery.embeddings[seed.members]
+    return Centroid(l2_normalise(raw.sum(axis=0)), l2_normalise(whitened.sum(axis=0)))
 
 
 class FaceMatch(NamedTuple):
@@ -53,7 +63,7 @@ class FaceMatch(NamedTuple):
     centroid: int  # the index of the nearest
 
 
-def search_faces(db: Connection, centroids: list[Floats]) -> dict[int, FaceMatch] | None:
+def search_faces(db: Connection, centroids: list[Centroid]) -> dict[int, FaceMatch] | None:
     """Search every embedding for faces that match any of these centroids. Return the matches by face id.
 
     Return None if no search is possible, for lack of centroids or of a calibration.
@@ -67,16 +77,20 @@ def search_faces(db: Connection, centroids: list[Floats]) -> dict[int, FaceMatch
         .where(q.has_embedding)
     )
     max_p_value = _FALSE_MATCHES / max(count(db, select(s.faces.c.id)), 1)
+    raw_centroids = np.stack([centroid.raw for centroid in centroids])
     matches = {}
     for batch in db.execute(faces).partitions(_BATCH):
-        similarities = as_embeddings(batch, cohort.whitening) @ np.stack(centroids).T
-        scores = similarities.max(axis=1)
-        for index in np.flatnonzero(scores >= thresholds.accept).tolist():
-            face = batch[index]
+        # The whitening is fitted to the usual faces. With a weak pack, unusual ones then all look alike, so
+        # the search is by raw scores. Whitened ones must agree, and are what a label's score compares with.
+        raw_scores = as_embeddings(batch, None) @ raw_centroids.T
+        for index in np.flatnonzero(raw_scores.max(axis=1) >= cohort.raw_impostors.threshold(0.01)).tolist():
+            face, nearest = batch[index], int(raw_scores[index].argmax())
+            if cohort.raw_impostors.p_value(raw_scores[index, nearest]) > max_p_value:
+                continue
+            score = as_embeddings([face], cohort.whitening)[0] @ centroids[nearest].whitened
             is_labelled = not face.reason and face.score is not None
-            fits_its_label = is_labelled and scores[index] < face.score + thresholds.margin
-            if cohort.impostors.p_value(scores[index]) <= max_p_value and not fits_its_label:
-                matches[face.id] = FaceMatch(face.photo_id, int(similarities[index].argmax()))
+            if score >= (face.score + thresholds.margin if is_labelled else thresholds.link):
+                matches[face.id] = FaceMatch(face.photo_id, nearest)
     return matches
 
 

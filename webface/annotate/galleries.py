@@ -130,10 +130,10 @@ def load_subject_gallery(
     return one_vote_each(db, loaded, loaded.gallery.embeddings) if whitening else loaded
 
 
-def load_photos_gallery(db: Connection, photo_ids: list[int], whitening: Whitening) -> Gallery:
+def load_photos_gallery(db: Connection, photo_ids: list[int], whitening: Whitening) -> LoadedGallery:
     """Load the faces in a sample of these photos, whoever is tagged in them."""
     rows = db.execute(_FACES_IN_PHOTOS, {"photos": photo_ids}).all()
-    return _as_gallery([*map(_GalleryFace._make, rows)], whitening).gallery
+    return _as_gallery([*map(_GalleryFace._make, rows)], whitening)
 
 
 def one_vote_each(db: Connection, loaded: LoadedGallery, centred: Floats) -> LoadedGallery:

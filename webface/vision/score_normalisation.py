@@ -87,6 +87,7 @@ class Cohort:
 
     whitening: Whitening
     impostors: ImpostorScores  # of a face against somebody else's centroid
+    raw_impostors: ImpostorScores  # the same without the whitening
     genuine_score: float  # the typical score of a face against its own person's centroid
     pair_score: float  # the typical score between two faces of one person
 
@@ -102,10 +103,12 @@ class Cohort:
             "means": self.whitening.means,
             "whitening": self.whitening.matrix,
             "impostors": self.impostors.scores,
+            "raw_impostors": self.raw_impostors.scores,
             "genuine": np.array([self.genuine_score, self.pair_score]),
         }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Floats]) -> "Cohort":
         whitening = Whitening(arrays["means"], arrays["whitening"])
-        return cls(whitening, ImpostorScores(arrays["impostors"]), *map(float, arrays["genuine"]))
+        impostors, raw_impostors = (ImpostorScores(arrays[key]) for key in ("impostors", "raw_impostors"))
+        return cls(whitening, impostors, raw_impostors, *map(float, arrays["genuine"]))

@@ -66,7 +66,8 @@ def calibrate(galleries: list[Gallery], false_match_rate: float) -> Calibration:
         whitening = _fit_whitening(galleries, members_of)
         space = [gallery.whitened(whitening) for gallery in galleries]
         seeded = [(space[index], members) for index, members in members_of.items()]
-        calibration = _measure(seeded, whitening, false_match_rate)
+        raw = [(galleries[index], members) for index, members in members_of.items()]
+        calibration = _measure(seeded, raw, whitening, false_match_rate)
         thresholds = calibration.thresholds
     return calibration
 
@@ -159,9 +160,14 @@ def _fit_whitening(galleries: list[Gallery], members_of: dict[int, Ints]) -> Whi
     return Whitening.fit(embeddings, is_profile, np.concatenate(labels))
 
 
-def _measure(seeded: list[SeededGallery], whitening: Whitening, false_match_rate: float) -> Calibration:
-    """Measure the genuine and the impostor scores of whitened seeds, and set the thresholds by them."""
-    seeded = seeded[:_IMPOSTOR_SEEDS]
+def _measure(
+    seeded: list[SeededGallery], raw: list[SeededGallery], whitening: Whitening, false_match_rate: float
+) -> Calibration:
+    """Measure the genuine and the impostor scores of whitened seeds, and set the thresholds by them.
+
+    `raw` has the same seeds, with the pack's own embeddings.
+    """
+    seeded, raw = seeded[:_IMPOSTOR_SEEDS], raw[:_IMPOSTOR_SEEDS]
     seed_faces = [gallery.embeddings[members] for gallery, members in seeded]
     sums = np.stack([faces.sum(axis=0) for faces in seed_faces])
     sizes = np.array([len(faces) for faces in seed_faces])
@@ -173,12 +179,14 @@ def _measure(seeded: list[SeededGallery], whitening: Whitening, false_match_rate
     centroids = l2_normalise(sums)
     # Two seeds that are as similar as one person's faces are one person with two pages.
     are_different = centroids @ centroids.T < np.quantile(genuine, 0.25)
-    scores = _impostor_scores(seeded, centroids, are_different)
+    scores, raw_scores = _impostor_scores(seeded, are_different), _impostor_scores(raw, are_different)
     # A poster or a mirror can put the subject beside themselves.
-    scores = scores[scores < genuine_score]
+    scores, raw_scores = scores[scores < genuine_score], raw_scores[scores < genuine_score]
     _require_comparisons(len(scores))
     scores = as_from_many_people(scores, len(seeded), genuine_score)
-    cohort = Cohort(whitening, ImpostorScores.of(scores), genuine_score, pair_score)
+    cohort = Cohort(
+        whitening, ImpostorScores.of(scores), ImpostorScores.of(raw_scores), genuine_score, pair_score
+    )
 
     link, deviation = _link_threshold(scores)
     thresholds = Thresholds(link, float(np.quantile(scores, 1 - false_match_rate)), _MARGIN * deviation)
@@ -186,11 +194,14 @@ def _measure(seeded: list[SeededGallery], whitening: Whitening, false_match_rate
     return Calibration(replace(thresholds, cluster=cluster), cohort, len(scores))
 
 
-def _impostor_scores(seeded: list[SeededGallery], centroids: Floats, are_different: Bools) -> Floats:
+def _impostor_scores(seeded: list[SeededGallery], are_different: Bools) -> Floats:
     """Return the cosines between each seed's centroid and the faces known to be other people's.
 
     Those are the members of other seeds, and the faces that share a photo with one of its members.
     """
+    centroids = l2_normalise(
+        np.stack([gallery.embeddings[members].sum(axis=0) for gallery, members in seeded])
+    )
     parts = []
     for index, (gallery, members) in enumerate(seeded):
         parts.append((gallery.embeddings[members] @ centroids[are_different[index]].T).ravel())

@@ -10,7 +10,7 @@ from collections.abc import Collection
 import numpy as np
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from webface.annotate.erasure_search import remove_from_reference, search_faces, seed_centroids
+from webface.annotate.erasure_search import Centroid, remove_from_reference, search_faces, seed_centroids
 from webface.annotate.overrides import near_duplicates_among
 from webface.db import queries as q
 from webface.db import schema as s
@@ -35,7 +35,6 @@ from webface.pipeline.erasure.workspace_files import find_workspace_files
 from webface.rules.blocklist import Blocklist, ListedPerson
 from webface.rules.reasons import Reason
 from webface.settings import Stage
-from webface.util.arrays import Floats
 from webface.util.console import log
 
 _MINORS = select(s.subjects.c.id).where(s.subjects.c.age == s.Age.MINOR).correlate(None)
@@ -169,7 +168,7 @@ def _erase_rows(db: Connection, minors: list[int], photos: dict[int, str | None]
     db.execute(update(s.subjects).where(s.subjects.c.id.in_(minors)).values(erased=True))
 
 
-def _erase_untagged_faces(db: Connection, centroids: dict[int, list[Floats]]) -> None:
+def _erase_untagged_faces(db: Connection, centroids: dict[int, list[Centroid]]) -> None:
     """Erase the embeddings of the minors' unlabelled faces. The photos stay, for the others in them.
 
     A face that waits to be assigned again counts too, since the same edit may have changed its photo's tags.

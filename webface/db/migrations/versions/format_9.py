@@ -79,7 +79,7 @@ def _convert_calibration() -> None:
         return
     impostors = old["tails"][1]  # the whitened scores of frontal faces, at fixed false match rates
     cohort = {"means": old["means"], "whitening": old["whitening"], "genuine": old["usual"]}
-    np.savez(file := io.BytesIO(), impostors=impostors, **cohort)
+    np.savez(file := io.BytesIO(), impostors=impostors, raw_impostors=old["tails"][0], **cohort)
     median, one_in_100, one_in_1000 = impostors[[2, 7, 10]].tolist()
     db.execute(
         sa.text(
