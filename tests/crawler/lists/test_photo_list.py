@@ -179,13 +179,13 @@ def test_any_names_survive_any_dialect(tmp_path_factory, names, delimiter, quoti
     text = io.StringIO()
     rows = [["image", "name"], *(["a.jpg", name] for name in names)]
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(rows)
-    assert [entry.name for entry in read(tmp_path_factory.getbasetemp(), text.getvalue())] == names
+    assert [entry.name for entry in read(tmp_path_factory.mktemp("dialect"), text.getvalue())] == names
 
 
 @given(st.text(alphabet='ab1,;"\n\r\0 :/[', max_size=40))
 def test_any_text_gives_entries_or_a_message(tmp_path_factory, text):
     try:
-        entries = read(tmp_path_factory.getbasetemp(), f"image,name,born\n{text}")
+        entries = read(tmp_path_factory.mktemp("dialect"), f"image,name,born\n{text}")
     except WebfaceError as error:
         entries = None
         message = str(error)
