@@ -18,7 +18,7 @@ from webface.annotate.algorithms.label_model import LabelModel, MeasureEvidence
 from webface.annotate.algorithms.methods import METHOD_TYPES
 from webface.annotate.algorithms.methods.method import Method
 from webface.annotate.algorithms.seed_refinement import SubjectSeed, refine_seeds
-from webface.annotate.galleries import LoadedGallery, load_subject_gallery, one_vote_each
+from webface.annotate.galleries import LoadedGallery, load_subject_gallery, without_near_duplicates
 from webface.db import queries as q
 from webface.db import schema as s
 from webface.db.embeddings import as_embeddings, decode_embeddings, stored_embedding
@@ -142,7 +142,8 @@ def _calibration_galleries(db: Connection) -> list[Gallery]:
         return []
     mean = np.concatenate([loaded.gallery.embeddings for loaded in sample]).mean(axis=0)
     return [
-        one_vote_each(db, loaded, l2_normalise(loaded.gallery.embeddings - mean)).gallery for loaded in sample
+        without_near_duplicates(db, loaded, l2_normalise(loaded.gallery.embeddings - mean)).gallery
+        for loaded in sample
     ]
 
 

@@ -127,7 +127,7 @@ def load_subject_gallery(
     if overrides and overrides.by_face:
         faces = [face for face in faces if not overrides.excludes(subject_id, face.id)]
     loaded = _as_gallery(faces, whitening)
-    return one_vote_each(db, loaded, loaded.gallery.embeddings) if whitening else loaded
+    return without_near_duplicates(db, loaded, loaded.gallery.embeddings) if whitening else loaded
 
 
 def load_photos_gallery(db: Connection, photo_ids: list[int], whitening: Whitening) -> LoadedGallery:
@@ -136,7 +136,7 @@ def load_photos_gallery(db: Connection, photo_ids: list[int], whitening: Whiteni
     return _as_gallery([*map(_GalleryFace._make, rows)], whitening)
 
 
-def one_vote_each(db: Connection, loaded: LoadedGallery, centred: Floats) -> LoadedGallery:
+def without_near_duplicates(db: Connection, loaded: LoadedGallery, centred: Floats) -> LoadedGallery:
     """Keep the first face of each set of near-duplicates, given the embeddings (n, d) less their mean."""
     gallery = loaded.gallery
     is_similar = (centred @ centred.T >= _COPY_SIMILARITY) & (gallery.photo[:, None] != gallery.photo)

@@ -9,6 +9,7 @@ from webface.dataset.manifest_columns import SPLITS
 from webface.db import queries as q
 from webface.db import schema as s
 from webface.db.own_columns import has_split_column
+from webface.util.labels import SPLIT
 
 
 def person_splits(db: Connection, shares: str) -> dict[int, str]:
@@ -44,7 +45,7 @@ def _stated_splits(db: Connection) -> list[tuple[int, str]]:
     """Return (subject id, split) for each row of a list or a roster that states one."""
     selects = []
     for table in (s.listings, s.tags):
-        split = func.json_extract(table.c.own_columns, "$.split")
+        split = func.json_extract(table.c.own_columns, f"$.{SPLIT}")
         selects.append(select(table.c.subject_id, split).where(split.is_not(None), table.c.subject_id > 0))
     return [(subject_id, split) for subject_id, split in db.execute(union_all(*selects))]
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from webface.db import queries as q
 from webface.db import schema as s
+from webface.util.labels import SPLIT
 
 Cells = Mapping[str, str]  # by heading
 
@@ -24,7 +25,7 @@ class OwnColumns:
             name = heading
             while name.casefold() in reserved:
                 name = f"own_{name}"
-            if heading != "split":
+            if heading != SPLIT:
                 self._name_of[heading] = spellings.setdefault(name.casefold(), name)
         self.names = list(spellings.values())
 
@@ -45,7 +46,7 @@ class OwnColumns:
 
 
 def has_split_column(db: Connection) -> bool:
-    return "split" in _headings(db)
+    return SPLIT in _headings(db)
 
 
 def _headings(db: Connection) -> list[str]:

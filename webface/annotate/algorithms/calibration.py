@@ -47,8 +47,8 @@ def calibrate(galleries: list[Gallery], false_match_rate: float) -> Calibration:
     Their largest clusters give a first whitening. The clusters that are found with it give the final one.
     """
     _require_variation(galleries)
-    space = _centred(galleries)
-    impostor_pairs, same_tag_pairs = _pair_scores(space)
+    normalised = _centred(galleries)
+    impostor_pairs, same_tag_pairs = _pair_scores(normalised)
     _require_comparisons(len(impostor_pairs))
     _require_separation(impostor_pairs, same_tag_pairs)
     impostor_pairs -= np.median(impostor_pairs)
@@ -56,7 +56,7 @@ def calibrate(galleries: list[Gallery], false_match_rate: float) -> Calibration:
     accept = min(link + deviation, float(np.quantile(impostor_pairs, 1 - _LINK_RATE / 10)))
     thresholds = Thresholds(link, accept, _MARGIN * deviation)
     for _ in range(2):
-        seeds = [find_clusters(gallery, thresholds, most=1) for gallery in space]
+        seeds = [find_clusters(gallery, thresholds, most=1) for gallery in normalised]
         members_of = {index: seed[0].members for index, seed in enumerate(seeds) if seed}
         if not members_of:
             raise CalibrationError(
@@ -64,15 +64,15 @@ def calibrate(galleries: list[Gallery], false_match_rate: float) -> Calibration:
                 "name. Add photos, try another pack, or use --method paper, which needs no threshold."
             )
         whitening = _fit_whitening(galleries, members_of)
-        space = [gallery.whitened(whitening) for gallery in galleries]
-        seeded = [(space[index], members) for index, members in members_of.items()]
+        normalised = [gallery.whitened(whitening) for gallery in galleries]
+        seeded = [(normalised[index], members) for index, members in members_of.items()]
         raw = [(galleries[index], members) for index, members in members_of.items()]
         calibration = _measure(seeded, raw, whitening, false_match_rate)
         thresholds = calibration.thresholds
     return calibration
 
 
-def as_from_many_people(impostors: Floats, people: int, genuine_score: float) -> Floats:
+def debias_impostor_scores(impostors: Floats, people: int, genuine_score: float) -> Floats:
     """Correct whitened impostor scores (n,) for having come from the people whom the whitening was fitted to.
 
     Subtracting their mean puts them on opposite sides of it, whereas an outsider scores 0 on average.
@@ -183,7 +183,7 @@ def _measure(
     # A poster or a mirror can put the subject beside themselves.
     scores, raw_scores = scores[scores < genuine_score], raw_scores[scores < genuine_score]
     _require_comparisons(len(scores))
-    scores = as_from_many_people(scores, len(seeded), genuine_score)
+    scores = debias_impostor_scores(scores, len(seeded), genuine_score)
     cohort = Cohort(
         whitening, ImpostorScores.of(scores), ImpostorScores.of(raw_scores), genuine_score, pair_score
     )

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from webface.annotate.algorithms.calibration import as_from_many_people
+from webface.annotate.algorithms.calibration import debias_impostor_scores
 from webface.annotate.algorithms.evidence import CENTROID, SEED_NEIGHBOURS
 from webface.annotate.algorithms.label_model import LabelModel, MeasureEvidence
 from webface.annotate.algorithms.seed_refinement import SeedTrials, SubjectSeed
@@ -40,7 +40,7 @@ def fit_label_model(
     random = np.random.default_rng(0)
     targets = SeedTrials(seeds)
     faces, seed_indices, raw_scores, weight = _draw_decoys(targets, genuine_score, random)
-    decoy_scores = as_from_many_people(raw_scores, len(seeds), genuine_score)
+    decoy_scores = debias_impostor_scores(raw_scores, len(seeds), genuine_score)
 
     steps, counts = np.unique(np.round(decoy_scores / _SCORE_STEP), return_counts=True)
     start = np.array([_FIRST_SLOPE, -_FIRST_SLOPE * genuine_score / 2, 4, -2])

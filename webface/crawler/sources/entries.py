@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from webface.rules.reasons import Reason
 from webface.rules.tag_boxes import TagBox
 
-OwnColumns = dict[str, str]  # the filled cells of the user's own columns, by heading
+OwnCells = dict[str, str]  # the filled cells of the user's own columns, by heading
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Entry:
     died: str | None = None
     aliases: tuple[str, ...] = ()
     opted_out: str | None = None  # how the person's own page opts out, if it does
-    person_columns: OwnColumns | None = None
+    person_columns: OwnCells | None = None
 
     location: str | None = None  # a URL or an absolute path; with a `url`, any stable identifier
     url: str | None = None  # to download it from, if that is not `location`
@@ -34,7 +34,7 @@ class Entry:
 
     main: bool = False  # it is the person's main photo
     region: TagBox | None = None  # where in the photo they are
-    tag_columns: OwnColumns | None = None
+    tag_columns: OwnCells | None = None
     line: int | None = None  # of a list, for messages
 
 

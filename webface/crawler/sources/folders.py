@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from webface.crawler.sources.entries import Entry, OwnColumns
+from webface.crawler.sources.entries import Entry, OwnCells
 from webface.crawler.sources.source import EntrySource
 from webface.db.schema import SourceKind
 from webface.errors import WebfaceError
@@ -68,7 +68,7 @@ class Folders(EntrySource):
             yield folder.name, sorted(name for name, _ in entries_below(folder))
 
 
-def _own_columns(person: PersonFolder) -> OwnColumns:
+def _own_columns(person: PersonFolder) -> OwnCells:
     return {heading: cell for heading, cell in ((SPLIT, person.split), ("group", person.group)) if cell}
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, select
 from webface.crawler.blocklist_check import load_blocklist
 from webface.crawler.lists.roster import Roster, RosterRow
 from webface.crawler.record_entries import record_dropped, record_entries
-from webface.crawler.sources.entries import Dropped, Entry, OwnColumns
+from webface.crawler.sources.entries import Dropped, Entry, OwnCells
 from webface.crawler.wikimedia.ambiguous_csv import CandidatesFile, candidates_path
 from webface.crawler.wikimedia.api import ApiClient, ApiError
 from webface.crawler.wikimedia.resolve import Resolution, resolve
@@ -74,10 +74,10 @@ def list_roster(workspace: Workspace, roster: Roster, catalog: Engine) -> int:
 
 def _resolve_rows(
     cache: ResponseCache, roster: Roster, candidates: CandidatesFile, blocklist: Blocklist
-) -> tuple[dict[str, WikidataItem], dict[str, OwnColumns], list[Resolution]]:
+) -> tuple[dict[str, WikidataItem], dict[str, OwnCells], list[Resolution]]:
     """Return the people whom the roster means and their own columns, by QID, and the unresolved rows."""
     people: dict[str, WikidataItem] = {}
-    own_columns: dict[str, OwnColumns] = {}
+    own_columns: dict[str, OwnCells] = {}
     unresolved = []
     with progress_bar("Find people", len(roster.people)) as bar:
         for batch in batched(roster.people, ITEMS_PER_REQUEST):
@@ -136,7 +136,7 @@ def _stored_originals(db: Connection) -> set[str]:
 def _entries(
     cache: ResponseCache,
     people: dict[str, WikidataItem],
-    own_columns: dict[str, OwnColumns],
+    own_columns: dict[str, OwnCells],
     stored_originals: set[str],
 ) -> Iterator[Entry]:
     """Yield an entry for each person, and one for each listed person in each photo of their gallery."""

@@ -116,8 +116,8 @@ class TagOutcome(NamedTuple):
     yaw: float | None
 
 
-class Thresholds(NamedTuple):
-    """What the faces were held against."""
+class AppliedThresholds(NamedTuple):
+    """The thresholds that `findings.csv` reports."""
 
     by_source: dict[int, float]  # the confidence that a label needs
     settings: Inputs  # of the curate stage
@@ -136,10 +136,10 @@ class Thresholds(NamedTuple):
         return "confidence", tag.confidence, self.by_source.get(tag.source_id)
 
 
-def load_thresholds(db: Connection) -> Thresholds:
+def load_thresholds(db: Connection) -> AppliedThresholds:
     rows = db.execute(select(*s.source_noise.c["source_id", "min_confidence"]))
     by_source = {source_id: rounded_confidence(threshold) for source_id, threshold in rows}
-    return Thresholds(by_source, recorded_inputs(db, Stage.CURATE) or {})
+    return AppliedThresholds(by_source, recorded_inputs(db, Stage.CURATE) or {})
 
 
 def tag_outcomes(db: Connection) -> Iterable[TagOutcome]:
@@ -148,7 +148,7 @@ def tag_outcomes(db: Connection) -> Iterable[TagOutcome]:
 
 
 def findings_lines(
-    wait_for_outcomes: Callable[[], Iterable[TagOutcome]], thresholds: Thresholds
+    wait_for_outcomes: Callable[[], Iterable[TagOutcome]], thresholds: AppliedThresholds
 ) -> Iterator[str]:
     """Yield the lines of `findings.csv`."""
     yield _HEADER

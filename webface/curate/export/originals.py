@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PIL import Image
-from sqlalchemy import Connection, exists, true
+from sqlalchemy import Connection, exists, select, true
 
 from webface.db import queries as q
 from webface.db import schema as s
@@ -22,7 +22,7 @@ _MAY_BE_TIGHT = (
     & ~exists().where(_other_face.photo_id == _face.photo_id, _other_face.id != _face.id)
 )
 _UNKNOWN = q.dataset_faces.add_columns(_face.id, _face.landmarks, s.photos.c.sha256, _MAY_BE_TIGHT).where(
-    _face.id.not_in(s.originals.select().with_only_columns(s.originals.c.face_id))
+    _face.id.not_in(select(s.originals.c.face_id))
 )
 
 
